@@ -1,0 +1,1 @@
+"""What runs: settings, models, tools, and the loading of agents."""

@@ -1,0 +1,1 @@
+"""The sections of the `Hookline` facade. Reading through them never imports LangChain."""

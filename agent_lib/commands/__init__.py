@@ -1,0 +1,1 @@
+"""The subcommands of `hookline`. Each parses, calls the facade and prints."""

@@ -1,0 +1,1 @@
+"""Executing a turn: events, approvals, guards and recovery."""

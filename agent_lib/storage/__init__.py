@@ -1,0 +1,1 @@
+"""Tables, queries and the checkpointer. All SQL lives here."""

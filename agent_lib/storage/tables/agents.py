@@ -1,0 +1,1 @@
+"""Agent specs saved from the page, and long-term memories."""

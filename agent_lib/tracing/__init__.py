@@ -1,0 +1,1 @@
+"""Watching a run: hook proxies, model and tool calls, and what each changed."""
