@@ -1,0 +1,14 @@
+"""An environment in which nothing of the developer's own can reach a test."""
+
+import os
+import re
+
+_FOREIGN = re.compile(
+    r"(HOOKLINE|LANGSMITH|LANGCHAIN|OPENAI|ANTHROPIC|DEEPSEEK|DASHSCOPE|STREAMLIT|OTEL)_.*"
+    r"|.*_API_KEY|(HTTPS?|ALL)_PROXY",
+    re.IGNORECASE,
+)
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not _FOREIGN.fullmatch(name)}
