@@ -46,6 +46,8 @@ def _block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
         return False
     lines = []
     for number in range(first, end):
+        if state.sCount[number] < state.blkIndent:
+            return False
         text = line(number)[2:] if number == first else line(number)
         body, closer, rest = text.partition(_CLOSERS[opener])
         if rest.strip() or (number > first and (not text or body.startswith(opener))):
