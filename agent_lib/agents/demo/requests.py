@@ -24,6 +24,10 @@ def _sum(expression: str) -> Arguments | None:
     return {"expression": expression.replace(",", "").rstrip(".")}
 
 
+def _note(content: str) -> Arguments:
+    return {"path": "note.txt", "content": content}
+
+
 def _zone(city: str | None = None) -> Arguments:
     if not city:
         return {}
@@ -37,28 +41,29 @@ def _zone(city: str | None = None) -> Arguments:
 # Tool, pattern, and what turns the pattern's groups into arguments. The first group of rules
 # takes the rest of the message as its argument, so nothing else is looked for in it.
 _Rule = tuple[str, str, Callable[..., Arguments | None]]
+_SAVE = r"\b(?:write|save|create)\b"
 _WHOLE: list[_Rule] = [
-    ("write_file", rf"\b(?:write|save)\s+[\"“'](?P<content>.*)[\"”']\s+(?:to|in|as)\s+{_PATH}", dict),
-    ("write_file", rf"\b(?:write|save|create)\b[^:]*?\s{_PATH}\s*(?::|saying|with)\s*(?P<content>.+)", dict),
-    ("write_file", rf"\b(?:write|save)\s+(?P<content>.+?)\s+(?:to|in|as)\s+{_PATH}", dict),
-    ("write_file", r"\b(?:write|save)\s+a\s+(?:note|file)(?::|\s+saying|\s+that)?\s*(?P<content>.+)", lambda content: {"path": "note.txt", "content": content}),
+    ("write_file", rf"{_SAVE}\s+[\"“'](?P<content>.*)[\"”']\s+(?:to|in|as)\s+{_PATH}", dict),
+    ("write_file", rf"{_SAVE}[^:]*?\s{_PATH}\s*(?::|saying|with)\s*(?P<content>.+)", dict),
+    ("write_file", rf"{_SAVE}\s+(?P<content>.+?)\s+(?:to|in|as)\s+{_PATH}", dict),
+    ("write_file", rf"{_SAVE}\s+a\s+(?:note|file)(?::| saying| that)?\s*(?P<content>.+)", _note),
     ("remember", r"^(?:please\s+)?remember(?:\s+that|:)?\s+(?P<fact>.+)", dict),
-]  # fmt: skip
+]
 _PARTS: list[_Rule] = [
     ("calculator", _SUM, _sum),
     ("get_forecast", rf"\bforecast\s+(?:for|in)\s+{_PLACE}", dict),
     ("get_weather", rf"\bweather\s+(?:like\s+)?(?:for|in)\s+{_PLACE}", dict),
     ("get_weather", r"(?P<city>[\u4e00-\u9fff]{2,3}?)(?:今天|现在)?的?天气", dict),
-    ("current_time", rf"\b(?:what|the|current)\s+time\b(?:\s+is\s+it)?(?:\s+in\s+{_PLACE})?", _zone),
+    ("current_time", rf"\b(?:what|the|current) time\b(?: is it)?(?: in {_PLACE})?", _zone),
     ("read_file", rf"\b(?:read|open|show)\s+(?:the\s+file\s+)?{_PATH}", dict),
     ("delete_file", rf"\b(?:delete|remove)\s+(?:the\s+file\s+)?{_PATH}", dict),
     ("list_files", r"\b(?:list|which|what)\b.{0,12}\bfiles\b", dict),
     ("glob_search", r"\bfind\s+files\s+(?:like|matching)\s+(?P<pattern>\S+)", dict),
     ("grep_search", r"\bsearch\s+(?:the\s+|my\s+)?files\s+for\s+(?P<pattern>[\w-]+)", dict),
     ("recall", r"\bwhat\s+do\s+you\s+(?:remember|know\s+about\s+me)\b", dict),
-    ("update_profile", r"\bmy\s+(?P<field>name|city|language|job)\s+is\s+(?P<value>[^,.?!]+)", dict),
+    ("update_profile", r"\bmy (?P<field>name|city|language|job) is (?P<value>[^,.?!]+)", dict),
     ("get_profile", r"\bwho\s+am\s+i\b|\bmy\s+profile\b|\bwhat(?:'s|\s+is)\s+my\s+name\b", dict),
-]  # fmt: skip
+]
 
 EXAMPLES = {
     "calculator": "What is 17 * 23?",
