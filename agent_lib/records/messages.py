@@ -1,7 +1,7 @@
 """A chat message, readable without LangChain."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 Role = Literal["user", "assistant", "tool", "system"]
@@ -53,7 +53,9 @@ class Message:
     failed: bool = False
     stand_in: StandIn | None = None
     """Why Hookline wrote this message, if the agent did not."""
-    withheld: tuple[Withheld, ...] = field(default=())
+    withheld: tuple[Withheld, ...] = ()
+    ran_with: Any = None
+    """In a transcript: the arguments behind this tool result, if not those the model proposed."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:

@@ -69,6 +69,8 @@ runs = Table(
     Column("cost", Double),
     Column("unreported", Integer, nullable=False, default=0),
     Column("unpriced", Integer, nullable=False, default=0),
+    Column("span_count", Integer, nullable=False, default=0),
+    Column("model_calls", Integer, nullable=False, default=0),
     Column("prompt", Text, nullable=False),
     Column("badges", JSON(none_as_null=True)),
     Column("context", JSON(none_as_null=True)),
@@ -112,6 +114,13 @@ journal = Table(
     owned_by("run_id", "runs.id", primary_key=True),
     Column("key", Text, primary_key=True),
     Column("body", LargeBinary, nullable=False),
+)
+
+search_texts = Table(
+    "search_texts",
+    metadata,
+    owned_by("run_id", "runs.id", primary_key=True),
+    Column("text", Text, nullable=False),
 )
 
 raw_inputs = Table(

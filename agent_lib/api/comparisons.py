@@ -1,0 +1,8 @@
+"""Comparisons."""
+
+from agent_lib.api.services import Services
+
+
+class Comparisons:
+    def __init__(self, services: Services) -> None:
+        self._services = services

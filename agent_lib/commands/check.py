@@ -1,0 +1,5 @@
+"""`hookline check`."""
+
+import typer
+
+app = typer.Typer()

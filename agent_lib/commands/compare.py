@@ -1,0 +1,5 @@
+"""`hookline compare`."""
+
+import typer
+
+app = typer.Typer()

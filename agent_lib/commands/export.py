@@ -1,0 +1,5 @@
+"""`hookline export`."""
+
+import typer
+
+app = typer.Typer()

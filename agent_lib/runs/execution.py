@@ -1,0 +1,197 @@
+"""One stretch of a run: from a message or a decision to the next pause or the end."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphDrained
+from langgraph.runtime import RunControl
+
+from agent_lib.agents import loop
+from agent_lib.agents.agent import Agent
+from agent_lib.agents.settings import Limits
+from agent_lib.records.events import Progress
+from agent_lib.runs.failures import explain
+from agent_lib.runs.guards import Guards
+from agent_lib.runs.interrupts import asks_of, resume_with
+from agent_lib.runs.ledger import Ending, Ledger
+from agent_lib.runs.live import Feed
+from agent_lib.runs.transcript import Transcript
+from agent_lib.storage.checkpointer import RunSaver, Writes
+from agent_lib.storage.database import Database
+from agent_lib.storage.memories import DatabaseStore
+from agent_lib.storage.packing import Packer
+from agent_lib.storage.runs import RunRow
+from agent_lib.tracing.changes import messages_in, plain
+from agent_lib.tracing.graph_calls import recorded_by
+from agent_lib.tracing.model_calls import StreamingModelCalls
+from agent_lib.tracing.policy import Halt
+from agent_lib.tracing.recorder import Recorder
+
+GuardsFactory = Callable[["Execution"], Guards]
+
+
+class Stopped(Halt):
+    """A person stopped the run."""
+
+
+class Execution:
+    def __init__(
+        self,
+        db: Database,
+        agent: Agent,
+        row: RunRow,
+        packer: Packer,
+        limits: Limits,
+        context: Any,
+        guards: GuardsFactory = Guards,
+    ) -> None:
+        self.agent = agent
+        self.row = row
+        self.packer = packer
+        self.limits = limits
+        self.context = context
+        self.feed = Feed()
+        self.guards = guards(self)
+        self.recorder = Recorder(packer, self.guards, row.span_count + 1)
+        self.transcript = Transcript(packer, self.feed.emit)
+        self.saver = RunSaver(db, packer, row.id)
+        self.saver.on_writes = self._after_tools
+        kept = self.saver if row.origin == "chat" else None
+        self.ledger = Ledger(db, row, packer, self.recorder, self.transcript, kept)
+        self.saver.watched_tasks = self.ledger.journal.unreported
+        store = agent.graph.store
+        if store is None:
+            store = DatabaseStore(db, packer.scrubber.value)
+        self.graph = agent.graph.copy({"checkpointer": self.saver, "store": store})
+        self.config: RunnableConfig = {"configurable": {"thread_id": row.thread_id}}
+        self.values: dict[str, Any] = {}
+        """The root state, as last seen."""
+        self._control = RunControl()
+        self._halt: Halt | None = None
+        self._futures: set[Future[Any]] = set()
+        self._abandoned = threading.Event()
+
+    def run(self, prepare: Callable[["Execution"], Any]) -> Ending:
+        """`prepare` loads the state and gives the graph's input. This never raises."""
+        try:
+            given = prepare(self)
+            with recorded_by(StreamingModelCalls(self.recorder)):
+                while True:
+                    self._stream(given)
+                    state = self.graph.get_state(self.config)
+                    asks = asks_of(state, self.agent, self.row, self.packer.scrubber)
+                    if not asks:
+                        return self._completed()
+                    self.check()
+                    decisions = self.guards.answer([ask.approval for ask in asks])
+                    if decisions is None:
+                        return Ending("paused", asks=tuple(asks), raw_input=self._raw_input())
+                    given = resume_with(list(zip(asks, decisions, strict=True)))
+        except BaseException as error:
+            drained = isinstance(error, GraphDrained | CancelledError)
+            return self.ending_for(self._halt if drained and self._halt else error)
+
+    def ending_for(self, error: BaseException) -> Ending:
+        if isinstance(error, Stopped):
+            return Ending("stopped")
+        failure, text = explain(error)
+        if "'NoneType' object" in text and self.context is None and self.graph.context_schema:
+            text += ". The agent declares a context and was given none: pass it with --context."
+        # Blocked before anything ran: the thread goes on as if the message had not been sent.
+        untouched = failure == "blocked" and self.transcript.last_reply is None
+        return Ending("failed", text, failure, keep_state=not untouched)
+
+    def halt(self, reason: Halt) -> Halt:
+        """Let running tools finish, and start nothing new."""
+        self._halt = self._halt or reason
+        self._control.request_drain()
+        return self._halt
+
+    def check(self) -> None:
+        if self._halt:
+            raise self._halt
+
+    def abandon(self) -> None:
+        """Cancel what can be cancelled. A sync tool runs on, but its run takes no more from it."""
+        self._abandoned.set()
+        for future in list(self._futures):
+            future.cancel()
+
+    def await_future(self, future: Future[Any]) -> Any:
+        self._futures.add(future)
+        if self._abandoned.is_set():
+            future.cancel()
+        try:
+            return future.result()
+        except CancelledError:
+            self.check()
+            raise
+        finally:
+            self._futures.discard(future)
+
+    def _stream(self, given: Any) -> None:
+        options: dict[str, Any] = {
+            "context": self.context,
+            "stream_mode": ["values", "custom"],
+            "subgraphs": True,
+            "durability": "sync",
+            "control": self._control,
+        }
+
+        async def stream() -> None:
+            async for item in self.graph.astream(given, self.config, **options):
+                self._take(*item)
+
+        if self.agent.mode == "async":
+            self.await_future(loop.submit(stream()))
+        else:
+            for item in self.graph.stream(given, self.config, **options):
+                self._take(*item)
+
+    def _take(self, namespace: Any, mode: Any, value: Any) -> None:
+        if mode == "custom":
+            self.feed.emit(Progress(self.packer.scrubber.value(plain(value))))
+        elif not namespace and isinstance(value, dict) and "messages" in value:
+            self.values = value
+            self.transcript.observe(value["messages"])
+
+    def _after_tools(self, namespace: str, writes: Writes) -> None:
+        written = [value for channel, value in writes if channel == "messages"]
+        for message in messages_in(written) if not namespace else ():
+            if message.type == "tool" and self._answers_last_reply(message):
+                self.transcript.add(self.packer.versions.of(message))
+        try:
+            self.ledger.commit()
+        except Halt as halt:
+            self.halt(halt)
+        except Exception:
+            pass  # What was not stored is kept for the next commit, which reports its own failure.
+
+    def _answers_last_reply(self, result: BaseMessage) -> bool:
+        reply = self.transcript.last_reply
+        calls = reply.fields.get("tool_calls", []) if reply else []
+        return any(call["id"] == getattr(result, "tool_call_id", None) for call in calls)
+
+    def _completed(self) -> Ending:
+        reply = self.transcript.last_reply
+        invalid = reply.fields.get("invalid_tool_calls") if reply else None
+        if reply and invalid and not reply.fields["tool_calls"]:
+            error = (
+                f"The model's arguments for {invalid[0]['name']} were cut off or were not valid "
+                "JSON, so the tool was not run. Retry, or raise the model's max_tokens."
+            )
+            return Ending("failed", error, "bad_tool_call")
+        structured = self.values.get("structured_response") if reply else None
+        return Ending("completed", structured_response=plain(structured))
+
+    def _raw_input(self) -> Any:
+        first = self.transcript.first
+        if first is None or first.exact:
+            return None
+        content = first.fields["content"]
+        held = (getattr(message, "content", None) for message in self.values.get("messages", ()))
+        return content if self.packer.scrubber.rules and content in held else None

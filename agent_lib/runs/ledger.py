@@ -1,0 +1,160 @@
+"""Writing down one stretch of a run. Each commit is one transaction, so all of it agrees."""
+
+import threading
+from dataclasses import astuple, dataclass
+from typing import Any
+
+from agent_lib.records.approvals import Outcome
+from agent_lib.records.runs import Failure, RunStatus
+from agent_lib.records.usage import Usage
+from agent_lib.runs.closing import end_run, settle_approvals
+from agent_lib.runs.journal import Journal
+from agent_lib.runs.transcript import Transcript
+from agent_lib.storage import approvals, journal, runs, traces, usage
+from agent_lib.storage.approvals import Ask
+from agent_lib.storage.checkpointer import RunSaver
+from agent_lib.storage.database import Connection, Database
+from agent_lib.storage.packing import Packer
+from agent_lib.storage.runs import RunRow
+from agent_lib.tracing.badges import badges_of
+from agent_lib.tracing.policy import Halt
+from agent_lib.tracing.recorder import LiveSpan, Recorder, harmless
+from agent_lib.tracing.serializing import pack_span
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a stretch of a run ended."""
+
+    status: RunStatus
+    error: str | None = None
+    failure: Failure | None = None
+    asks: tuple[Ask, ...] = ()
+    structured_response: Any = None
+    raw_input: Any = None
+    """The user's message, if the run paused before its PII middleware saw it."""
+    keep_state: bool = True
+
+
+class Disowned(Halt):
+    """The run was ended, deleted or taken over, so this process may write no more of it."""
+
+
+class Ledger:
+    def __init__(
+        self,
+        db: Database,
+        row: RunRow,
+        packer: Packer,
+        recorder: Recorder,
+        transcript: Transcript,
+        saver: RunSaver | None = None,
+    ) -> None:
+        self.journal = Journal(packer)
+        self.next_part = 0
+        self._db = db
+        self._row = row
+        self._packer = packer
+        self._recorder = recorder
+        self._transcript = transcript
+        self._saver = saver
+        self._began = recorder.now()
+        self._lock = threading.Lock()
+        self._ended = False
+        self._draft: str | None = None
+        # These are cleared only once they are stored, so that a failed commit can be tried again.
+        self._spans: dict[int, LiveSpan] = {}
+        self._records: dict[str, dict[str, Any]] = {}
+        self._outcomes: dict[str, tuple[Outcome, Any]] = {}
+
+    def commit(self, ending: Ending | None = None) -> None:
+        with self._lock:
+            self._write(ending, state=ending is None or ending.keep_state)
+
+    def show_progress(self) -> None:
+        """Let other processes see how far the run is, if it has moved."""
+        with self._lock:
+            self._spans.update((span.id, span) for span in self._recorder.unsaved())
+            if not self._ended and (self._spans or self._draft != self._current_draft()):
+                self._write(None, state=False)
+
+    def _write(self, ending: Ending | None, state: bool) -> None:
+        if self._ended:
+            raise Disowned
+        run_id, packer = self._row.id, self._packer
+        self._spans.update((span.id, span) for span in self._recorder.unsaved())
+        body = None
+        if state:
+            records, outcomes = self.journal.take_changes()
+            self._records |= records
+            self._outcomes |= outcomes
+            if self._saver:
+                body = self._saver.pack(finished=bool(ending and ending.status == "completed"))
+        packed = (harmless(pack_span)(span, packer) for span in self._spans.values())
+        spans = [span for span in packed if span]
+        columns = self._columns(ending)
+        erase = False
+        with self._db.write() as connection:
+            if not runs.change_owned(connection, run_id, self._row.owner, **columns):
+                raise Disowned
+            packer.objects.flush(connection)
+            if spans:
+                traces.append(connection, run_id, self.next_part, spans)
+            if body and self._saver:
+                self._saver.save(connection, body)
+            journal.save(connection, run_id, self._records)
+            for approval_id, (outcome, args) in self._outcomes.items():
+                approvals.set_outcome(connection, approval_id, outcome, executed_args=args)
+            if ending:
+                erase = self._end(connection, ending)
+        packer.objects.committed()
+        self.next_part += bool(spans)
+        self._spans, self._records, self._outcomes = {}, {}, {}
+        self._draft, self._ended = columns["draft"], ending is not None
+        if erase:
+            self._db.erase()
+
+    def _end(self, connection: Connection, ending: Ending) -> bool:
+        run_id = self._row.id
+        usage.add_spans(connection, run_id, self._recorder.spans)
+        if ending.status != "paused":
+            error = ending.error and self._packer.scrubber.error(ending.error)
+            return end_run(connection, run_id, ending.status, error, ending.failure)
+        settle_approvals(connection, run_id, ended=False)
+        approvals.add(connection, ending.asks)
+        runs.change(connection, run_id, status="paused", owner=None, draft=None)
+        erase = runs.drop_raw_input(connection, run_id)
+        if ending.raw_input is not None:
+            runs.keep_raw_input(connection, run_id, ending.raw_input)
+        return erase
+
+    def _current_draft(self) -> str | None:
+        return self._packer.scrubber.text("".join(self._transcript.draft)) or None
+
+    def _columns(self, ending: Ending | None) -> dict[str, Any]:
+        row, spans, scrubber = self._row, list(self._recorder.spans), self._packer.scrubber
+        attempts = [span for span in spans if span.usage]
+        answers = [span for span in attempts if span.details.get("answering")]
+        total = Usage.total([runs.usage_of(row), *(span.usage for span in attempts if span.usage)])
+        columns = {
+            **vars(total),
+            "seconds": row.seconds + self._recorder.now() - self._began,
+            "span_count": row.span_count + len(spans),
+            "model_calls": row.model_calls + len(attempts),
+            "transcript": runs.pack_transcript(self._transcript.entries()),
+            "draft": self._current_draft(),
+        }
+        if answers:
+            answered = [span for span in answers if span.status == "ok"]
+            last = (answered or answers)[-1]
+            columns |= {"model": last.name, "scripted": last.details["scripted"]}
+            if row.first_token is None and answered and "first_token" in answered[0].details:
+                waited = answered[0].start + answered[0].details["first_token"] - self._began
+                columns["first_token"] = row.seconds + waited
+        if ending:
+            earlier = row.badges or []
+            texts = {text for _, _, text in earlier}
+            badges = [astuple(badge) for badge in badges_of(spans) if badge.text not in texts]
+            columns["badges"] = scrubber.value([*earlier, *badges]) or None
+            columns["structured_response"] = scrubber.value(ending.structured_response)
+        return columns

@@ -1,0 +1,103 @@
+"""Loading what an execution starts from, and working out the graph's input."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
+from langgraph.constants import END
+
+from agent_lib.records.approvals import Decision
+from agent_lib.records.formats import count
+from agent_lib.runs.execution import Execution
+from agent_lib.runs.interrupts import resume_with
+from agent_lib.runs.repair import repair
+from agent_lib.storage import approvals, journal, runs, traces
+from agent_lib.storage.database import Database
+from agent_lib.storage.packing import Restorer
+from agent_lib.storage.unpacking import Reader
+from agent_lib.storage.versions import Version
+
+Reusable = Mapping[bytes, Version]
+
+
+def for_message(
+    db: Database,
+    execution: Execution,
+    message: HumanMessage,
+    state: Mapping[str, Any] | None,
+    reusable: Reusable,
+) -> dict[str, Any]:
+    execution.transcript.add(execution.packer.versions.of(message))
+    said: list[BaseMessage] = []
+    unfinished = False
+    with db.read() as connection:
+        run_id = execution.row.parent_run_id
+        while run_id:
+            row = runs.row_of(connection, run_id)
+            has_state = runs.has_checkpoint(connection, run_id)
+            reader = Reader(connection, row.thread_id)
+            keys = [entry.key for entry in runs.entries_of(row, reader)]
+            sound = row.status == "completed" and not any(m.stand_in for m in reader.messages(keys))
+            if not sound and (has_state or row.failure != "blocked"):
+                unfinished = True
+                said[:0] = Restorer(connection, row.thread_id).messages(keys)
+            if has_state:
+                execution.saver.start_from(connection, run_id, reusable)
+                break
+            run_id = row.parent_run_id
+    mends = _mend(execution, said, has_state=bool(run_id)) if unfinished else []
+    return {**(state or {}), "messages": [*mends, message]}
+
+
+def _mend(execution: Execution, said: list[BaseMessage], has_state: bool) -> list[BaseMessage]:
+    graph, config = execution.graph, execution.config
+    messages = []
+    if has_state:
+        if graph.get_state(config).tasks:
+            # Keeps the writes of the tasks that finished, which a new input would discard.
+            graph.update_state(config, None, as_node=END)
+        messages = convert_to_messages(graph.get_state(config).values.get("messages", []))
+    mends = repair(messages, said)
+    known = set(map(id, messages))
+    if closed := [m for m in mends if m.type == "tool" and id(m) not in known]:
+        summary = f"answered {count(len(closed), 'tool call')} that an earlier turn left open"
+        execution.recorder.guard("Open tool calls", summary, after=[m.text for m in closed])
+    elif mends and mends[0].type == "remove":
+        execution.recorder.guard("Stray tool results", "dropped results that answer no call")
+    return mends
+
+
+def for_resume(db: Database, execution: Execution) -> Any:
+    row, packer = execution.row, execution.packer
+    with db.read() as connection:
+        entries = runs.entries_of(row, Reader(connection, row.thread_id))
+        reusable = {}
+        if (content := runs.raw_input(connection, row.id)) is not None:
+            [stored] = Restorer(connection, row.thread_id).messages([entries[0].key])
+            raw = packer.versions.of(stored.model_copy(update={"content": content}))
+            raw.key, raw.exact = entries[0].key, False
+            reusable[raw.key] = raw
+        restorer = Restorer(connection, row.thread_id, packer, reusable)
+        said = restorer.messages([entry.key for entry in entries])
+        stand_ins = [m.stand_in for m in runs.transcript_of(row, Reader(connection, row.thread_id))]
+        for entry, message, stand_in in zip(entries, said, stand_ins, strict=True):
+            if not stand_in:
+                execution.transcript.add(packer.versions.of(message), entry.ran_with)
+        execution.ledger.next_part = traces.next_part(connection, row.id)
+        execution.ledger.journal.records = journal.load(connection, row.id, restorer)
+        execution.ledger.journal.approved = [
+            approval
+            for approval in approvals.of_run(connection, row.id)
+            if approval.verdict
+            and approval.verdict.decision in ("approve", "edit")
+            and approval.verdict.outcome not in ("ran", "failed")
+        ]
+        execution.saver.start_from(connection, row.id, reusable)
+        asks = approvals.last_pause(connection, row.id)
+    return resume_with(
+        [
+            (ask, Decision(verdict.decision, verdict.args, verdict.message))
+            for ask in asks
+            if (verdict := ask.approval.verdict) and verdict.decision != "close"
+        ]
+    )

@@ -1,0 +1,198 @@
+"""The rows of runs, and their transcripts."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Row, bindparam, delete, insert, literal, select, update
+
+from agent_lib.records.errors import NotFound
+from agent_lib.records.messages import Message
+from agent_lib.records.runs import Badge, Run, Turn
+from agent_lib.records.usage import Usage
+from agent_lib.storage import approvals
+from agent_lib.storage.database import Connection
+from agent_lib.storage.tables.runs import checkpoints, raw_inputs, runs
+from agent_lib.storage.unpacking import Reader, dumps, loads
+
+RunRow = Row[*tuple[Any, ...]]
+
+_USAGE = [field.name for field in fields(Usage)]
+_BY_ID = select(runs).where(runs.c.id == bindparam("run_id"))
+_UPDATE_OWNED = update(runs).where(
+    runs.c.id == bindparam("run_id"),
+    runs.c.owner == bindparam("by"),
+    runs.c.status == "running",
+)
+
+
+class Entry(NamedTuple):
+    """One message of a transcript."""
+
+    key: bytes
+    ran_with: Any = None
+
+
+def pack_transcript(entries: Sequence[Entry]) -> bytes:
+    return dumps([list(entry) for entry in entries])
+
+
+def entries_of(row: RunRow, reader: Reader) -> list[Entry]:
+    return [Entry(*entry) for entry in reader.unpack(row.transcript)]
+
+
+def transcript_of(row: RunRow, reader: Reader) -> list[Message]:
+    entries = entries_of(row, reader)
+    messages = reader.messages([entry.key for entry in entries])
+    return [
+        message if entry.ran_with is None else replace(message, ran_with=entry.ran_with)
+        for entry, message in zip(entries, messages, strict=True)
+    ]
+
+
+def row_of(connection: Connection, run_id: str) -> RunRow:
+    row = connection.execute(_BY_ID, {"run_id": run_id}).first()
+    if row is None:
+        raise NotFound(f"There is no run {run_id!r}.")
+    return row
+
+
+def get(connection: Connection, run_id: str) -> Run:
+    return records_of(connection, [row_of(connection, run_id)])[0]
+
+
+def usage_of(row: RunRow) -> Usage:
+    return Usage(*(getattr(row, name) for name in _USAGE))
+
+
+def records_of(
+    connection: Connection, rows: Sequence[RunRow], reader: Reader | None = None
+) -> list[Run]:
+    """`reader` saves queries when all the rows are of its thread."""
+
+    def answer(row: RunRow) -> str | None:
+        if row.answer is None:
+            return None
+        return str((reader or Reader(connection, row.thread_id)).messages([row.answer])[0].text)
+
+    return [
+        Run(
+            run_id=row.id,
+            thread_id=row.thread_id,
+            status=row.status,
+            answer=answer(row),
+            error=row.error,
+            usage=usage_of(row),
+            approvals=approvals.pending_of(connection, row.id) if row.status == "paused" else (),
+            agent=row.agent,
+            code_version=row.code_version,
+            origin=row.origin,
+            prompt=row.prompt,
+            started_at=row.started_at,
+            ended_at=row.ended_at,
+            seconds=row.seconds,
+            first_token=row.first_token,
+            model=row.model,
+            scripted=row.scripted,
+            partial=row.partial,
+            failure=row.failure,
+            parent_run_id=row.parent_run_id,
+            structured_response=row.structured_response,
+            badges=tuple(Badge(*badge) for badge in row.badges or ()),
+        )
+        for row in rows
+    ]
+
+
+def add(connection: Connection, **columns: Any) -> None:
+    connection.execute(insert(runs), {"status": "running", "started_at": time.time(), **columns})
+
+
+def change(connection: Connection, run_id: str, **columns: Any) -> None:
+    connection.execute(update(runs).where(runs.c.id == run_id), columns)
+
+
+def change_owned(connection: Connection, run_id: str, by: str, **columns: Any) -> bool:
+    """False if the run is no longer running under this owner, who must then write nothing."""
+    return bool(connection.execute(_UPDATE_OWNED, {"run_id": run_id, "by": by, **columns}).rowcount)
+
+
+def claim(connection: Connection, run_id: str, owner: str) -> None:
+    """Set a run going again."""
+    cleared = dict.fromkeys(("ended_at", "error", "failure", "answer"))
+    change(connection, run_id, status="running", owner=owner, stop_requested=False, **cleared)
+
+
+def rows_where(connection: Connection, *conditions: ColumnElement[bool]) -> Sequence[RunRow]:
+    return connection.execute(select(runs).where(*conditions)).all()
+
+
+def running(connection: Connection) -> Sequence[RunRow]:
+    query = select(runs.c.id, runs.c.owner, runs.c.stop_requested).where(runs.c.status == "running")
+    return connection.execute(query).all()
+
+
+def ancestry(connection: Connection, run_id: str, limit: int | None = None) -> Sequence[RunRow]:
+    """A run and the turns before it, oldest first."""
+    start = select(runs.c.id, runs.c.parent_run_id, literal(1).label("depth"))
+    line = start.where(runs.c.id == run_id).cte(recursive=True)
+    step = select(runs.c.id, runs.c.parent_run_id, line.c.depth + 1)
+    step = step.where(runs.c.id == line.c.parent_run_id)
+    line = line.union_all(step if limit is None else step.where(line.c.depth < limit))
+    query = select(runs).join(line, line.c.id == runs.c.id).order_by(line.c.depth.desc())
+    return connection.execute(query).all()
+
+
+def turns(connection: Connection, run_id: str, limit: int | None = None) -> list[Turn]:
+    rows = ancestry(connection, run_id, limit)
+    if not rows:
+        return []
+    thread_id = rows[0].thread_id
+    reader = Reader(connection, thread_id)
+    stored = (loads(row.transcript, lambda code, data: None) for row in rows)
+    reader.objects.fetch(key for entries in stored for key, _ in entries)
+    query = select(runs.c.parent_run_id, runs.c.id).where(runs.c.thread_id == thread_id)
+    parents = [row.parent_run_id for row in rows]
+    if limit is not None:
+        wanted = runs.c.parent_run_id.in_([parent for parent in parents if parent])
+        query = query.where(wanted | runs.c.parent_run_id.is_(None) if None in parents else wanted)
+    siblings: dict[str | None, list[str]] = defaultdict(list)
+    for parent, sibling in connection.execute(query.order_by(runs.c.started_at)):
+        siblings[parent].append(sibling)
+    return [
+        Turn(run, tuple(transcript_of(row, reader)), tuple(siblings[row.parent_run_id]))
+        for row, run in zip(rows, records_of(connection, rows, reader), strict=True)
+    ]
+
+
+def newest_descendant(connection: Connection, row: RunRow) -> str:
+    """The last turn of the branch that goes through this run."""
+    query = select(runs.c.id, runs.c.parent_run_id).where(runs.c.thread_id == row.thread_id)
+    children = connection.execute(query.order_by(runs.c.started_at))
+    newest_child = {parent: child for child, parent in children}
+    run_id: str = row.id
+    while run_id in newest_child:
+        run_id = newest_child[run_id]
+    return run_id
+
+
+def has_checkpoint(connection: Connection, run_id: str) -> bool:
+    query = select(checkpoints.c.run_id).where(checkpoints.c.run_id == run_id)
+    return connection.scalar(query) is not None
+
+
+def raw_input(connection: Connection, run_id: str) -> Any:
+    body = connection.scalar(select(raw_inputs.c.body).where(raw_inputs.c.run_id == run_id))
+    return body and loads(body)
+
+
+def keep_raw_input(connection: Connection, run_id: str, content: Any) -> None:
+    connection.execute(insert(raw_inputs), {"run_id": run_id, "body": dumps(content)})
+
+
+def drop_raw_input(connection: Connection, run_id: str) -> bool:
+    """If this gives True, call `Database.erase` after the transaction."""
+    query = delete(raw_inputs).where(raw_inputs.c.run_id == run_id)
+    return bool(connection.execute(query).rowcount)
