@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 from agent_lib.agents.settings import load_settings
 from agent_lib.api.agents import Agents
 from agent_lib.api.approvals import Approvals
+from agent_lib.api.checks import Checks
 from agent_lib.api.comparisons import Comparisons
+from agent_lib.api.exports import Exports
 from agent_lib.api.memories import Memories
 from agent_lib.api.runs import Runs
 from agent_lib.api.services import Services
@@ -36,7 +38,9 @@ class Hookline:
         self._services = services = Services(self.settings, database)
         self.agents = Agents(lambda: services.registry, self.settings)
         self.approvals = Approvals(services)
+        self.checks = Checks(services)
         self.comparisons = Comparisons(services)
+        self.exports = Exports(services)
         self.memories = Memories(database)
         self.runs = Runs(services)
         self.threads = Threads(services)

@@ -1,0 +1,8 @@
+"""Checks."""
+
+from agent_lib.api.services import Services
+
+
+class Checks:
+    def __init__(self, services: Services) -> None:
+        self._services = services

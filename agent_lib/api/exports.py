@@ -1,0 +1,8 @@
+"""Exports."""
+
+from agent_lib.api.services import Services
+
+
+class Exports:
+    def __init__(self, services: Services) -> None:
+        self._services = services
