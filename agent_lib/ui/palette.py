@@ -22,8 +22,9 @@ class Look:
 
     @property
     def badge(self) -> str:
-        """Markdown."""
-        return f":{self.tint}-badge[{self.icon} {self.label}]"
+        """Markdown, in the very colour that charts use. The label keeps the theme's text colour."""
+        icon = f':color[{self.icon}]{{foreground="{self.color}"}}'
+        return f':small[:color[{icon}&nbsp;{self.label}]{{background="{self.color}2B"}}]'
 
 
 HOOK_LOOKS: dict[Hook, Look] = {

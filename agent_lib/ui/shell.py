@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
+from agent_lib.api.runs import DEFAULT_AGENT
 from agent_lib.records.errors import HooklineError
 from agent_lib.ui.links import HOME, PAGES, page_file
 from agent_lib.ui.text import plain
 
 if TYPE_CHECKING:
     from agent_lib.hookline import Hookline
-
-DEFAULT_AGENT = "assistant"
 
 _ICON = str(Path(__file__).with_name("icon.svg"))
 
@@ -118,7 +117,8 @@ def navigation() -> st.Page:
         for name, icon in PAGES.items()
         if page_file(name).exists()  # TEMPORARY: until every page exists
     }
-    pages = pages or {HOME: st.Page(lambda: st.title("Hookline"), url_path=HOME)}  # TEMPORARY
+    if HOME not in pages:  # TEMPORARY
+        pages = {HOME: st.Page(lambda: st.write("Hookline"), title="Chat", default=True), **pages}
     page = st.navigation(list(pages.values()), position="top")
     st.set_page_config(page_title=f"{page.title} · Hookline")
     _follow_pending(pending)

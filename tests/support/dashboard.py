@@ -19,6 +19,12 @@ ROOT = Path(__file__).parents[2]
 HOOKLINE = str(Path(sys.executable).with_name("hookline"))
 
 
+def streamlit_run(script=ROOT / "app.py"):
+    """Options that make a `Dashboard` start with `streamlit run`."""
+    command = (sys.executable, "-m", "streamlit", "run", script)
+    return {"command": command, "port_flag": "--server.port"}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -3,6 +3,9 @@
 import os
 import re
 
+ORIGINAL = dict(os.environ)
+"""As the test run found it, for a download that needs the developer's proxy."""
+
 _FOREIGN = re.compile(
     r"(HOOKLINE|LANGSMITH|LANGCHAIN|OPENAI|ANTHROPIC|DEEPSEEK|DASHSCOPE|STREAMLIT|OTEL)_.*"
     r"|.*_API_KEY|(HTTPS?|ALL)_PROXY",

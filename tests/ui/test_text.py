@@ -1,7 +1,6 @@
 import json
 import random
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from playwright.sync_api import expect
 from agent_lib.ui.escaping import SPLIT
 from agent_lib.ui.text import answer_markdown, plain, visible
 from tests.support.browser import Dashboard, settle
+from tests.support.dashboard import streamlit_run
 
 # Another origin, on a loopback port where nothing listens.
 ELSEWHERE = "http://127.0.0.1:9/a.png"
@@ -48,9 +48,8 @@ def random_texts(count):
 
 @pytest.fixture(scope="module")
 def dashboard(tmp_path_factory):
-    command = (sys.executable, "-m", "streamlit", "run", Path(__file__).with_name("text_app.py"))
     folder = tmp_path_factory.mktemp("text")
-    options = {"command": command, "port_flag": "--server.port"}
+    options = streamlit_run(Path(__file__).with_name("text_app.py"))
     with Dashboard("--server.address", "127.0.0.1", cwd=folder, **options) as server:
         yield server
 
