@@ -58,7 +58,7 @@ class Registry:
             with collect_blueprints() as built:
                 compiled = graph_from(graph, name or "The agent", self._imports.resources)
             if name is None or type(self._agents.get(name)) is not Versions:
-                own = "agent" if compiled.name == "LangGraph" else compiled.name
+                own = "agent" if compiled.name == "LangGraph" else compiled.get_name()
                 name = self._free_name([name or own])
             agent = agent_from(compiled, name, shape_of(compiled), built)
             self._agents.setdefault(name, Versions()).add(agent)
@@ -162,8 +162,11 @@ def _targets_of(text: str, folder: Path) -> dict[str, Target]:
 
 def _names_for(key: str, target: Target) -> Iterator[str]:
     """Shortest first, then with more and more of the file's folders."""
-    name = key or f"{target.label}:{target.attribute}"
-    yield name
-    for folder in reversed(target.path.parent.parts[1:]):
-        name = f"{folder}/{name}"
-        yield name
+    folders = target.path.parent.parts[1:]
+    for start in range(len(folders), -1, -1):
+        path = "/".join([*folders[start:], key or target.label])
+        if key:
+            yield path
+        # A name must not read as the path of some other file.
+        elif not Path(path).is_file() or Path(path).resolve() == target.path:
+            yield f"{path}:{target.attribute}"

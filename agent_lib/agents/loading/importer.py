@@ -25,9 +25,10 @@ from agent_lib.tracing.blueprint import Blueprint, collect_blueprints
 # `sys.modules` belongs to the process, so these do too.
 IMPORTING = threading.RLock()
 _ours: set[str] = set()
+_active: list["Imported"] = []
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Imported:
     """One execution of a file and of the local modules that it imports."""
 
@@ -39,10 +40,17 @@ class Imported:
 
     def activate(self) -> None:
         """Make its module names mean this version, for checkpoints and for late imports."""
-        if any(sys.modules.get(name) is not module for name, module in self.modules.items()):
-            with IMPORTING:
-                sys.modules.update(self.modules)
-                _search_first(self.target.roots)
+        intact = all(sys.modules.get(name) is module for name, module in self.modules.items())
+        if intact and _active == [self]:
+            return
+        with IMPORTING:
+            for source in self.sources:
+                foreign = _file_of(sys.modules.get(source.module)) != source.path
+                if foreign and source.module in _ours:
+                    sys.modules.pop(source.module, None)
+            sys.modules.update(self.modules)
+            _search_first(self.target.roots)
+            _active[:] = [self]
 
 
 def sources_of(target: Target, earlier: Sources | None = None) -> Sources:
@@ -54,8 +62,9 @@ def sources_of(target: Target, earlier: Sources | None = None) -> Sources:
 
 def import_target(target: Target, sources: Sources, *, again: bool) -> Imported:
     """Run the file. If that fails, the modules of the last good version stay in place."""
-    refuse_invocations(sources, target.module)
+    refuse_invocations(sources, target.module, target.attribute)
     with IMPORTING:
+        _active.clear()
         _search_first(target.roots)
         displaced = _displace(target, sources, again)
         before = set(sys.modules)
@@ -68,8 +77,9 @@ def import_target(target: Target, sources: Sources, *, again: bool) -> Imported:
             sys.modules.update(displaced)
             raise
         modules = _local_modules(before) | {target.module: module}
-        _ours.update(modules)
-        packages = {name.partition(".")[0] for name in modules}
+        # Those not imported yet are imported inside functions, once the agent runs.
+        _ours.update(modules, sources.modules.keys() - before)
+        packages = {name.partition(".")[0] for name in (*modules, *sources.modules)}
         sys.modules.update(
             {name: m for name, m in displaced.items() if name.partition(".")[0] not in packages}
         )

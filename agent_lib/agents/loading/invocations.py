@@ -33,8 +33,8 @@ def invoked_on_import(path: Path, line: int | None) -> LoadError:
     )
 
 
-def refuse_invocations(sources: Sources, module: str) -> None:
-    _Search(sources).module(module)
+def refuse_invocations(sources: Sources, module: str, attribute: str | None) -> None:
+    _Search(sources, (module, attribute)).module(module)
 
 
 @dataclass
@@ -59,8 +59,9 @@ class _Function:
 class _Search:
     """Follows the statements that an import executes, tracking which names hold a graph."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, target: tuple[str, str | None]) -> None:
         self._sources = sources
+        self._target = target
         self._modules: dict[str, _Scope] = {}
         self._calling: list[_Function] = []
         self._budget = _BUDGET
@@ -84,7 +85,9 @@ class _Search:
                     value = self._value(node.value, scope)
                     for target in targets if isinstance(targets, list) else [targets]:
                         if isinstance(target, ast.Name):
-                            scope.names[target.id] = value
+                            named = (scope.source.module, target.id) == self._target
+                            known = _GRAPH if named and not scope.parent else None
+                            scope.names[target.id] = value or known
                 case ast.Return():
                     scope.returned = self._value(node.value, scope)
                 case ast.If():
@@ -160,6 +163,9 @@ class _Search:
         if not self._budget or any(function is entered for entered in self._calling):
             return None
         self._budget -= 1
+        # Calling a generator function runs none of it.
+        if any(isinstance(n, ast.Yield | ast.YieldFrom) for n in ast.walk(function.node)):
+            return None
         signature = function.node.args
         names = [p.arg for p in (*signature.posonlyargs, *signature.args, *signature.kwonlyargs)]
         bound = dict.fromkeys(names) | dict(zip(names, arguments, strict=False)) | keywords

@@ -70,7 +70,9 @@ def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
 def _blame(path: Path) -> LoadError:
     """Name the innermost top-level line of the user's, which is the one to move."""
     stack = traceback.extract_stack()
-    loading = [n for n, frame in enumerate(stack) if Path(frame.filename).name == "importer.py"]
+    here = Path(__file__)
+    files = (Path(frame.filename) for frame in stack)
+    loading = [n for n, file in enumerate(files) if file.parent == here.parent and file != here]
     frames = [
         frame
         for frame in stack[loading[-1] if loading else 0 :]

@@ -136,7 +136,7 @@ class FileVersions(Versions):
 
 
 def shape_of(graph: Graph) -> str:
-    """A version for a graph that has no file: a hash of its nodes, prompts, tools and middleware."""
+    """A version for a graph with no file: a hash of its nodes, prompts, tools and middleware."""
     parts: list[object] = [sorted(graph.nodes)]
     for blueprint in blueprints_in(graph):
         prompt = blueprint.arguments.get("system_prompt")
