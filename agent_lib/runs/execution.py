@@ -92,6 +92,8 @@ class Execution:
                         return Ending("paused", asks=tuple(asks), raw_input=self._raw_input())
                     given = resume_with(list(zip(asks, decisions, strict=True)))
         except BaseException as error:
+            # The frames hold the provider's open stream, which would go on, and be billed.
+            error.__traceback__ = None
             drained = isinstance(error, GraphDrained | CancelledError)
             return self.ending_for(self._halt if drained and self._halt else error)
 

@@ -73,7 +73,7 @@ class Packer:
         kind = type(value)
         if kind is str:
             text = self.scrubber.text(value, pii=pii, found=found)
-            return text if len(text) < _LONG_TEXT else _ext(Code.TEXT, self._put(text))
+            return text if len(text) < _LONG_TEXT else self._long_text(text)
         if value is None or kind in (bool, float, bytes):
             return value
         if kind is int:
@@ -113,11 +113,19 @@ class Packer:
             case Command():
                 parts = {"graph": value.graph, "update": value.update, "goto": value.goto}
                 return _tagged("command", self.prepare(parts, pii))
+            case BaseException():
+                return self.prepare(self.scrubber.error(repr(value)))
             case bytearray():
                 return bytes(value)
         if isinstance(value, lc.BaseMessage):
             self.scrubber.learn(vars(value))
         return _ext(Code.FOREIGN, self._scrub_foreign(_SERIALIZER.dumps_typed(value)[1], pii))
+
+    def _long_text(self, text: str) -> Ext:
+        # LangChain shows callbacks an image as a data URL, whose data is the attachment's own.
+        if text.startswith("data:") and (at := text.find(",", 0, 200) + 1):
+            return _tagged("text", [text[:at], _ext(Code.TEXT, self._put(text[at:]))])
+        return _ext(Code.TEXT, self._put(text))
 
     def _scrub_foreign(self, body: bytes, pii: bool) -> bytes:
         inner = loads(body, lambda code, data: Ext(code, self._scrub_foreign(data, pii)))

@@ -85,8 +85,10 @@ class Scrubber:
         return "".join([*parts, text[done:]]) if parts else text
 
     def error(self, text: str) -> str:
-        """Errors also quote connection strings that are not in the environment."""
-        return _URL_PASSWORD.sub(rf"\1{_SECRET.placeholder}@", self.text(text))
+        """Errors quote connection strings, whose passwords are then withheld everywhere."""
+        for match in _URL_PASSWORD.finditer(text):
+            self._add(text, *match.span(), Withheld("password", f"{match[1]}[SECRET]@"))
+        return self.text(text)
 
     def value(self, value: Any, *, pii: bool = True) -> Any:
         """A scrubbed copy of JSON-like data."""

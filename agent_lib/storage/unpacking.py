@@ -23,7 +23,7 @@ class Code(IntEnum):
     FOREIGN = 5
     """An object as LangGraph's serializer wrote it."""
     TAGGED = 6
-    """`[tag, payload]`: one of LangGraph's wrappers, or an integer past 64 bits."""
+    """`[tag, payload]`: one of LangGraph's wrappers, a text in parts, or a very large integer."""
 
 
 def dumps(value: Any) -> bytes:
@@ -74,6 +74,8 @@ class Reader:
         return loads(data, payload)
 
     def tagged(self, tag: str, payload: Any) -> Any:
+        if tag == "text":
+            return "".join(payload)
         return int(payload, 16) if tag == "int" else payload
 
     def _extension(self, code: int, data: bytes) -> Any:

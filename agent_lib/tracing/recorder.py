@@ -114,7 +114,7 @@ class Recorder:
         span.end = span.end or self.now()
         span.status = status_after(error)
         if error is not None and span.status == "error":
-            span.error = describe(error)
+            span.error = self.scrubber.error(describe(error))
         self.touch(span)
 
     def touch(self, span: LiveSpan) -> None:

@@ -1,0 +1,177 @@
+"""Transcripts, events, branches and the checks on a message."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pytest
+from deepagents import create_deep_agent
+from langchain.agents.middleware import (
+    ModelFallbackMiddleware,
+    SummarizationMiddleware,
+    after_model,
+    before_agent,
+    wrap_model_call,
+)
+from langchain.tools import ToolRuntime
+from langchain_core.messages import AIMessage, RemoveMessage
+from langchain_core.tools import tool
+
+from agent_lib import Hookline, instrument
+from agent_lib.records.errors import InvalidInput
+from agent_lib.records.events import Activity, Progress, Restart, Said, Token
+from tests.support.provider import Call, Reply
+from tests.support.stacks import build, said, spans_of
+
+
+def events_of(hookline, provider, agent, first):
+    """Holds the first reply until the follower is there."""
+    gate = threading.Event()
+    provider._queues[None].appendleft(Reply(**vars(first) | {"gate": gate}))
+    run = hookline.runs.start(agent, "Go")
+    events = hookline.runs.follow(run.run_id)
+    gate.set()
+    return [event for event in events if event], hookline.runs.get(run.run_id)
+
+
+def shown(events):
+    """The text on screen after each whole reply's last token."""
+    text, screens = "", []
+    for event in events:
+        if isinstance(event, Restart):
+            text = ""
+        elif isinstance(event, Token):
+            text += event.text
+        elif isinstance(event, Said) and event.message.role == "assistant":
+            screens.append(text)
+    return screens
+
+
+def test_a_fallback_replaces_the_partial_text(hookline, provider):
+    provider.reply("The backup answers.")
+    fallback = ModelFallbackMiddleware(provider.model("backup"))
+    agent = hookline.load(build(provider.model(), [fallback]))
+    events, run = events_of(hookline, provider, agent, Reply("The first dies", drop_after=2))
+    assert shown(events) == [run.answer] == ["The backup answers."]
+    assert spans_of(hookline, run, "model")[0].model.response.text == "The first "
+
+
+def test_model_calls_of_hooks_and_tools_are_counted_but_never_shown(hookline, provider):
+    @wrap_model_call
+    def judge(request, handler):
+        provider.model("judge").invoke("Aside")
+        return handler(request)
+
+    @tool
+    def research(runtime: ToolRuntime) -> str:
+        """Research."""
+        runtime.stream_writer({"step": 1})
+        return provider.model("researcher").invoke("Aside").text
+
+    provider.reply(Call("research"), "The answer.", model="mock")
+    agent = hookline.load(build(provider.model(), [judge], [research]))
+    events, run = events_of(hookline, provider, agent, Reply("Aside"))
+    assert "".join(e.text for e in events if isinstance(e, Token)) == "The answer."
+    assert Progress({"step": 1}) in events
+    assert Activity("research", {}) in events
+    assert (run.model, run.usage.input_tokens) == ("mock", 50)
+
+
+def test_summarizing_leaves_the_transcript_whole(hookline, provider):
+    summarizer = SummarizationMiddleware(
+        provider.model("short"), trigger=("messages", 4), keep=("messages", 1)
+    )
+    provider.respond(lambda request: "In short.", model="short")
+    agent = hookline.load(build(provider.model(), [summarizer]))
+    runs = [hookline.ask(agent, text, thread_id="t") for text in "abc"]
+    assert len(provider.requests[-1].messages) == 2
+    assert [text for _, text in said(hookline, runs[0])] == list("aabbcc")
+    assert [badge.kind for badge in runs[2].badges] == ["summary"]
+
+
+def test_the_transcript_has_what_was_typed_and_the_final_reply(hookline, provider):
+    @before_agent
+    def embellish(state, runtime):
+        state["messages"][-1].content += " (premium user)"
+
+    @after_model
+    def censor(state, runtime):
+        return {"messages": [RemoveMessage(state["messages"][-1].id), AIMessage("Withheld.")]}
+
+    run = hookline.ask(hookline.load(build(provider.model(), [embellish, censor])), "Hi")
+    assert said(hookline, run) == [("user", "Hi"), ("assistant", "Withheld.")]
+
+
+@pytest.mark.parametrize("make", [build, create_deep_agent])
+def test_a_branch_starts_from_the_state_that_its_turn_began_in(hookline, provider, make):
+    instrument()
+    agent = hookline.load(make(provider.model()))
+
+    def ask(text, **options):
+        run = hookline.ask(agent, text, thread_id="t", **options)
+        sent = [m["content"] for m in provider.requests[-1].messages if m["role"] == "user"]
+        assert [text for role, text in said(hookline, run) if role == "user"] == sent
+        return run, "".join(sent)
+
+    (a, _), (b, _), _ = ask("a"), ask("b"), ask("c")
+    other, sent = ask("B", instead_of=b.run_id)
+    assert sent == "aB"
+    assert hookline.threads.turns("t")[-1].branches == (b.run_id, other.run_id)
+    assert ask("A", instead_of=a.run_id)[1] == "A"
+    hookline.threads.switch(b.run_id)
+    assert ask("d")[1] == "abcd"
+
+
+@dataclass
+class Context:
+    user: str
+
+
+@tool
+def whoami(runtime: ToolRuntime[Context]) -> str:
+    """Name the user."""
+    return runtime.context.user
+
+
+def test_a_thread_keeps_its_context(hookline, provider):
+    provider.respond(lambda r: r.text if r.messages[-1]["role"] == "tool" else Call("whoami"))
+    agent = hookline.load(build(provider.model(), tools=[whoami], context_schema=Context))
+    assert "--context" in hookline.ask(agent, "Who?").error
+    assert hookline.ask(agent, "Who?", thread_id="t", context={"user": "u1"}).answer == "u1"
+    assert hookline.ask(agent, "Who?", thread_id="t").answer == "u1"
+    assert hookline.ask(agent, "Who?", context=Context("u2")).answer == "u2"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        (" \n", {}, "empty"),
+        ("x" * 1_000_001, {}, "limits.message_characters"),
+        ("caf\udce9", {}, "not valid Unicode"),
+        ("Hi", {"thread_id": "a\nb"}, "thread id"),
+        ("Hi", {"context": {"usr": "u"}}, "usr"),
+        ("Hi", {"state": {"mood": 1}}, "no state key 'mood'"),
+    ],
+    ids=lambda value: ascii(value)[:20],
+)
+def test_bad_input_is_refused_and_nothing_is_stored(hookline, text, options, words):
+    with pytest.raises(InvalidInput, match=words):
+        hookline.ask(hookline.load(build(context_schema=Context)), text, **options)
+    assert hookline.threads.recent() == []
+
+
+def test_a_thread_stays_with_its_agent(hookline):
+    hookline.ask(hookline.load(build(name="first")), "Hi", thread_id="t")
+    assert hookline.ask(None, "Hi", thread_id="t").agent == "first"
+    with pytest.raises(InvalidInput, match="belongs to agent first"):
+        hookline.ask(hookline.load(build(name="second")), "Hi", thread_id="t")
+
+
+@pytest.mark.parametrize("db", ["memory", "many.db"])
+def test_conversations_at_once_do_not_mix(provider, db):
+    with Hookline(db=db) as hookline, ThreadPoolExecutor(12) as pool:
+        agent = hookline.load(build(provider.model()))
+        texts = [f"thread {number} says this" for number in range(12)]
+        runs = list(pool.map(lambda text: hookline.ask(agent, text), texts))
+        assert [run.answer for run in runs] == texts
+        assert [len(spans_of(hookline, run)) for run in runs] == [1] * 12
