@@ -1,10 +1,11 @@
 """What every catalogue entry is made of."""
 
+import json
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from agent_lib.agents.recipe import Call, Source
 
@@ -39,6 +40,17 @@ OwnProse = Annotated[
     str | None,
     Field(description="By default, the library's.", json_schema_extra={"format": "prose"}),
 ]
+
+
+def _from_json(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"this is not valid JSON: {error}") from None
+
+
+OR_JSON_TEXT = BeforeValidator(_from_json)
+"""For a nested value, which is easier to paste as JSON than to write in TOML or in widgets."""
 
 
 class Problem(ValueError):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
 from pydantic import Field, model_validator
 
-from agent_lib.agents.catalogue.entry import Choice, Entry, InheritedTools, Text
+from agent_lib.agents.catalogue.entry import OR_JSON_TEXT, Choice, Entry, InheritedTools, Text
 from agent_lib.agents.catalogue.scope import Scope
 from agent_lib.agents.middleware import InputGuard, OutputFilter, PiiDetector, ToolAudit
 from agent_lib.agents.middleware.pii import DETECTORS
@@ -27,9 +27,9 @@ class HumanInTheLoop(Entry):
     tools: InheritedTools = Field(default=[])
     """Tools that write or delete files are always included."""
     allowed_decisions: Decisions = Field(default=["approve", "edit", "reject", "respond"])
-    decisions_by_tool: Annotated[dict[str, Decisions], Choice("tools", inherited=True)] = Field(
-        default={}
-    )
+    decisions_by_tool: Annotated[
+        dict[str, Decisions], Choice("tools", inherited=True), OR_JSON_TEXT
+    ] = Field(default={})
     """Other decisions for some tools, such as `{"delete_file": ["approve", "reject"]}`."""
     description_prefix: str = "Tool execution requires approval"
     """The first line of each request for approval."""

@@ -102,7 +102,7 @@ class ScriptedModel(BaseChatModel):
         turn = Turn.of(messages, options)
         self._fail_if_due(turn)
         reply = reply_to(turn, self.model_name)
-        chunks = [AIMessageChunk(word) for word in _WORD.findall(reply.text)]
+        chunks = [AIMessageChunk(content=word) for word in _WORD.findall(reply.text)]
         calls = [
             tool_call_chunk(
                 name=call["name"],
@@ -114,7 +114,7 @@ class ScriptedModel(BaseChatModel):
         ]
         read, written = sum(map(_count_words, messages)), _count_words(reply)
         last = AIMessageChunk(
-            "",
+            content="",
             tool_call_chunks=calls,
             chunk_position="last",
             response_metadata={

@@ -81,8 +81,8 @@ class ValidateResponse(AgentMiddleware[Any, Any, Any]):
             request = with_instructions(request, f"{ask}\n{schema}")
         for _ in range(self.retries + 1):
             response = yield request
-            reply = response.result[0]
-            if isinstance(reply, AIMessage) and (reply.tool_calls or reply.invalid_tool_calls):
+            reply = next(m for m in response.result if isinstance(m, AIMessage))
+            if reply.tool_calls or reply.invalid_tool_calls:
                 yield self._checked_call(request, response)
                 return
             try:

@@ -92,7 +92,7 @@ def _long_chat(scripted: bool) -> Table:
         f"On day {day} we walk {6 + day} km and sleep in hut {day}." for day in range(1, 31)
     )
     trigger = (
-        {"trigger_messages": 8, "trigger_tokens": 300, "keep": 2}
+        {"trigger_messages": 8, "trigger_tokens": 250, "keep": 2}
         if scripted
         else {"trigger_messages": 20, "trigger_tokens": 4000, "keep": 6}
     )

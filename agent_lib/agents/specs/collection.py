@@ -108,8 +108,15 @@ class Specs:
         return None
 
     def scope(self, table: dict[str, Any]) -> Scope:
-        """What a spec's entries may refer to."""
-        return self._planner.scope(parse_spec(table))
+        """What a spec's entries may refer to, going by those parts of it that are valid."""
+        sound: dict[str, Any] = {"middleware": []}
+        scope = self._planner.scope(parse_spec(sound))
+        parts = [(key, table[key]) for key in ("model", "tools", "context") if key in table]
+        for key, value in [*parts, *(("middleware", e) for e in table.get("middleware", ()))]:
+            wider = sound | {key: [*sound[key], value] if key == "middleware" else value}
+            with suppress(HooklineError):
+                scope, sound = self._planner.scope(parse_spec(wider)), wider
+        return scope
 
     def preview(self, name: str, table: dict[str, Any], where: str = "") -> Preview:
         """Validate and build a spec without saving it."""
@@ -131,10 +138,8 @@ class Specs:
         )
         return Preview(agent, plan.notes, script_of(spec, plan.recipe))
 
-    def save(self, name: str, table: dict[str, Any], *, new: bool = False) -> Version:
-        """Add a version, which new turns use from then on. With `new`, the name must be free."""
-        if name in self._code or (new and name in self.names()):
-            raise InvalidInput(f"name: there is an agent called {name!r} already. Choose another.")
+    def save(self, name: str, table: dict[str, Any]) -> Version:
+        """Add a version, which new turns use from then on."""
         if name not in self.names() and not _NAME.fullmatch(name):
             raise InvalidInput("name: use up to 50 letters, digits, hyphens and underscores.")
         self.preview(name, table)

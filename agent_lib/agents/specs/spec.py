@@ -20,7 +20,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from agent_lib.agents.catalogue import CATALOGUE, Entry
-from agent_lib.agents.catalogue.entry import Choice, Options, Text
+from agent_lib.agents.catalogue.entry import OR_JSON_TEXT, Choice, Options, Text
 from agent_lib.agents.context import DEFAULT_USER
 from agent_lib.records.errors import InvalidInput
 
@@ -33,13 +33,8 @@ class Response(Options):
     `prompt` puts the schema in the system prompt, for gateways that support neither."""
     retries: Annotated[int, Field(ge=0, le=10)] = 2
     """How often the model is told what is wrong with its answer and asked again."""
-    shape: dict[str, Any] = Field(alias="schema")
+    shape: Annotated[dict[str, Any], OR_JSON_TEXT] = Field(alias="schema")
     """A JSON Schema of an object."""
-
-    @field_validator("shape", mode="before")
-    @classmethod
-    def _may_be_json_text(cls, schema: Any) -> Any:
-        return json.loads(schema) if isinstance(schema, str) else schema
 
     @field_validator("shape")
     @classmethod
@@ -84,13 +79,15 @@ class AgentSpec(Options):
     description: str = ""
     model: Annotated[str | None, Choice("models")] = None
     """By default, the default model."""
-    system_prompt: str = ""
+    system_prompt: str = Field(default="", json_schema_extra={"format": "prose"})
     tools: Annotated[list[str], Choice("built-in tools")] = Field(default=[])
+    """Writing and deleting files always need approval."""
     middleware: list[Annotated[SerializeAsAny[Entry], BeforeValidator(_entry)]] = Field(default=[])
     response_format: Response | None = None
-    context: dict[str, Any] = Field(default={}, validate_default=True)
+    context: Annotated[dict[str, Any], OR_JSON_TEXT] = Field(default={}, validate_default=True)
     """The fields of a thread's context, each with its default. `user_id` is always one."""
-    suggestions: list[Prompt] = Field(default=[])
+    suggestions: Annotated[list[Prompt], OR_JSON_TEXT] = Field(default=[])
+    """Prompts offered on an empty thread, each with a `label` and a `prompt`."""
 
     @field_validator("context")
     @classmethod
