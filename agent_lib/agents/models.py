@@ -21,6 +21,9 @@ class Models:
                 "Choose another."
             )
         chosen = (settings.model or "").strip()
+        if chosen not in self.names():
+            # Otherwise a slip in case would send prompts to a different service.
+            chosen = next((n for n in self.names() if n.lower() == chosen.lower()), chosen)
         if chosen and chosen not in SCRIPTED_MODELS:
             self._configs.setdefault(chosen, ModelConfig())
         self.default: str = chosen or next(iter(self._configs), DEMO)

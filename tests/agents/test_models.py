@@ -198,3 +198,7 @@ def test_a_real_model_that_cannot_be_built_is_an_error_and_still_the_default(lin
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(LoadError, match=r"'b'.*a, demo"):
         configure("[models.a]").get("b")
+
+
+def test_the_default_finds_its_table_in_any_case():
+    assert configure("[models.a]\n[models.qwen]", HOOKLINE_MODEL="Qwen").default == "qwen"

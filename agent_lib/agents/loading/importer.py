@@ -4,11 +4,11 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
@@ -55,9 +55,8 @@ class Imported:
 
 def sources_of(target: Target, earlier: Sources | None = None) -> Sources:
     """What importing the target would run. `earlier` adds modules that were found by running."""
-    known = {source.module: source.path for source in earlier or () if source.path.exists()}
-    known[target.module] = target.path
-    return Sources.gather((Source(*entry) for entry in known.items()), target.roots)
+    known = [source.refreshed() for source in earlier or () if source.path.exists()]
+    return Sources.gather([*known, Source(target.module, target.path)], target.roots)
 
 
 def import_target(target: Target, sources: Sources, *, again: bool) -> Imported:
@@ -147,9 +146,7 @@ def _displace(target: Target, sources: Sources, again: bool) -> dict[str, Module
         stale.add(top)
     for source in sources:
         if is_local(source.path):
-            # Bytecode is matched by size and whole seconds, so a quick edit would be missed.
-            with suppress(OSError):
-                Path(cache_from_source(str(source.path))).unlink()
+            source.drop_stale_bytecode()
         near = any(map(source.path.is_relative_to, target.roots))
         if near and (module := sys.modules.get(source.module)):
             file = _file_of(module)

@@ -8,8 +8,10 @@ import sys
 import sysconfig
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from importlib.util import cache_from_source
 from pathlib import Path
 from warnings import catch_warnings
 
@@ -46,6 +48,16 @@ def _read(path: Path) -> bytes | None:
         return None
 
 
+@lru_cache(maxsize=1024)
+def _parse(text: bytes) -> ast.Module:
+    """Empty if the file does not parse. Importing it then reports why."""
+    try:
+        with catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
 class Source:
     """A module's file as it was when first read."""
 
@@ -56,14 +68,9 @@ class Source:
         self._stamp = _stamp(path)
         self.text = _read(path)
 
-    @cached_property
+    @property
     def tree(self) -> ast.Module:
-        """Empty if the file does not parse. Importing it then reports why."""
-        try:
-            with catch_warnings(action="ignore"):
-                return ast.parse(self.text or b"")
-        except (SyntaxError, ValueError):
-            return ast.Module([], [])
+        return _parse(self.text or b"")
 
     def absolute(self, statement: ast.ImportFrom) -> str:
         """The module that a `from` import names."""
@@ -71,18 +78,32 @@ class Source:
         parents = package[: -statement.level] if statement.level else []
         return ".".join([*parents, *filter(None, [statement.module])])
 
-    def imports(self) -> Iterator[str]:
+    @cached_property
+    def imports(self) -> list[str]:
         """Every name that could be an imported module, those inside functions included."""
-        yield self.module.rpartition(".")[0]
-        for node in ast.walk(self.tree):
+        names = [self.module.rpartition(".")[0]]
+        pending: list[ast.AST] = [self.tree]
+        for node in pending:
             if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
+                names += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
-                base = self.absolute(node)
-                yield from (f"{base}.{alias.name}" for alias in node.names)
+                names += [f"{self.absolute(node)}.{alias.name}" for alias in node.names]
+            for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+                pending += getattr(node, block, ())
+        return names
 
-    def touched(self) -> bool:
-        return _stamp(self.path) != self._stamp
+    def refreshed(self) -> "Source":
+        """The file as it is now: a new object if it was saved, even with the same text."""
+        saved = _stamp(self.path) != self._stamp or self.changed()
+        return Source(self.module, self.path) if saved else self
+
+    def drop_stale_bytecode(self) -> None:
+        """Python matches bytecode by size and whole seconds, so it would miss a quick edit."""
+        cache = Path(cache_from_source(str(self.path)))
+        compiled = _stamp(cache)
+        if compiled and self._stamp and compiled[0] - self._stamp[0] < _TICK_NS:
+            with suppress(OSError):
+                cache.unlink()
 
     def changed(self) -> bool:
         now, stamp = time.time_ns(), _stamp(self.path)
@@ -106,7 +127,7 @@ class Sources:
         found = {source.module: source for source in seeds}
         pending, seen = list(found.values()), set(found)
         while pending:
-            for imported in pending.pop().imports():
+            for imported in pending.pop().imports:
                 parts = imported.split(".")
                 for name in (".".join(parts[: n + 1]) for n in range(len(parts))):
                     if name and name not in seen:

@@ -107,7 +107,7 @@ class FileVersions(Versions):
             return self._sources.changed()
         # The mend may be elsewhere: a module now written, or a package now installed.
         return (
-            any(source.touched() or source.changed() for source in self._sources)
+            any(source.refreshed() is not source for source in self._sources)
             or Sources.gather(self._sources, self.target.roots).modules.keys()
             != self._sources.modules.keys()
         )
