@@ -1,7 +1,7 @@
 """The rows of approvals. A decision is written once and only its outcome moves on after that."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Row, func, insert, select, update
 from agent_lib.records.approvals import Approval, Decision, Outcome, Verdict
 from agent_lib.records.errors import NotFound
 from agent_lib.storage.database import Connection
+from agent_lib.storage.search import _folded as folded
 from agent_lib.storage.tables.approvals import approvals
 
 PENDING = approvals.c.decided_at.is_(None)
@@ -54,10 +55,13 @@ def record_of(row: Row[*tuple[Any, ...]]) -> Approval:
 
 
 def oldest_first(
-    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+    connection: Connection,
+    *conditions: ColumnElement[bool],
+    limit: int | None = None,
+    offset: int = 0,
 ) -> tuple[Approval, ...]:
-    order = approvals.c.created_at, approvals.c.position
-    query = select(approvals).where(*conditions).order_by(*order).limit(limit)
+    order = approvals.c.created_at, approvals.c.number
+    query = select(approvals).where(*conditions).order_by(*order).limit(limit).offset(offset)
     return tuple(map(record_of, connection.execute(query)))
 
 
@@ -75,8 +79,9 @@ def pending_of(connection: Connection, run_id: str) -> tuple[Approval, ...]:
     return tuple(approval for approval in of_run(connection, run_id) if not approval.verdict)
 
 
-def count_pending(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).select_from(approvals).where(PENDING)) or 0
+def count_pending(connection: Connection, *conditions: ColumnElement[bool]) -> int:
+    query = select(func.count()).select_from(approvals).where(PENDING, *conditions)
+    return connection.scalar(query) or 0
 
 
 def last_pause(connection: Connection, run_id: str) -> list[Ask]:
@@ -88,10 +93,10 @@ def last_pause(connection: Connection, run_id: str) -> list[Ask]:
 
 
 def add(connection: Connection, asks: Sequence[Ask]) -> None:
-    for ask in asks:
+    for number, ask in enumerate(asks):
         columns = {name: item for name, item in vars(ask.approval).items() if name != "verdict"}
-        place = {"interrupt_id": ask.interrupt_id, "position": ask.position}
-        connection.execute(insert(approvals), {**columns, **place})
+        place = {"interrupt_id": ask.interrupt_id, "position": ask.position, "number": number}
+        connection.execute(insert(approvals), {**columns, **place, "words": _words(ask.approval)})
 
 
 def decide(connection: Connection, approval_id: str, decision: Decision, by: str) -> bool:
@@ -105,7 +110,16 @@ def decide(connection: Connection, approval_id: str, decision: Decision, by: str
         "outcome": "waiting",
     }
     query = update(approvals).where(approvals.c.id == approval_id, PENDING)
-    return bool(connection.execute(query, values).rowcount)
+    won = bool(connection.execute(query, values).rowcount)
+    if won:
+        _index(connection, approvals.c.id == approval_id)
+    return won
+
+
+def claim_announcement(connection: Connection, approval_id: str) -> bool:
+    """True for one caller, and only while the approval is pending."""
+    query = update(approvals).where(approvals.c.id == approval_id, PENDING, ~approvals.c.announced)
+    return bool(connection.execute(query, {"announced": True}).rowcount)
 
 
 def set_outcome(connection: Connection, approval_id: str, outcome: Outcome, **columns: Any) -> None:
@@ -115,6 +129,7 @@ def set_outcome(connection: Connection, approval_id: str, outcome: Outcome, **co
 
 def close_pending(connection: Connection, run_id: str, by: str, reason: str | None) -> None:
     _close(connection, approvals.c.run_id == run_id, by, reason)
+    _index(connection, approvals.c.run_id == run_id)
 
 
 def forget_thread(connection: Connection, thread_id: str, by: str) -> None:
@@ -125,8 +140,32 @@ def forget_thread(connection: Connection, thread_id: str, by: str) -> None:
     connection.execute(waiting, {"outcome": "not_run"})
     blanks = dict.fromkeys(("args", "edited_args", "executed_args", "message", "schema"))
     connection.execute(update(approvals).where(of_thread), {**blanks, "description": ""})
+    _index(connection, of_thread)
 
 
 def _close(connection: Connection, which: ColumnElement[bool], by: str, reason: str | None) -> None:
     values = {"decision": "close", "decided_by": by, "decided_at": time.time(), "message": reason}
     connection.execute(update(approvals).where(which, PENDING), {**values, "outcome": "not_run"})
+
+
+def _index(connection: Connection, which: ColumnElement[bool]) -> None:
+    for approval in oldest_first(connection, which):
+        query = update(approvals).where(approvals.c.id == approval.id)
+        connection.execute(query, {"words": _words(approval)})
+
+
+def _words(approval: Approval) -> str:
+    """What a search looks through."""
+    parts = [approval.id, approval.thread_id, approval.run_id, approval.agent, approval.tool]
+    parts.append(approval.args)
+    if verdict := approval.verdict:
+        parts += [verdict.by, verdict.args, verdict.message]
+    return folded(" ".join(_leaves(parts)))
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None:
+        yield str(value)

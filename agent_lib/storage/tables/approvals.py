@@ -1,6 +1,6 @@
 """The approvals queue and its history. Rows outlive their thread, with their contents blanked."""
 
-from sqlalchemy import JSON, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, Table, Text
 
 from agent_lib.storage.tables.runs import metadata
 
@@ -21,6 +21,9 @@ approvals = Table(
     Column("call_id", Text),
     Column("interrupt_id", Text, nullable=False),
     Column("position", Integer),
+    # Its place among the approvals of its pause, which share their `created_at`.
+    Column("number", Integer, nullable=False, default=0),
+    Column("announced", Boolean, nullable=False, default=False),
     Column("created_at", Double, nullable=False),
     Column("decision", Text),
     Column("decided_by", Text),
@@ -29,5 +32,6 @@ approvals = Table(
     Column("message", JSON(none_as_null=True)),
     Column("outcome", Text, index=True),
     Column("executed_args", JSON(none_as_null=True)),
-    Index("ix_approvals_queue", "decided_at", "created_at"),
+    Column("words", Text, nullable=False, default=""),
+    Index("ix_approvals_queue", "decided_at", "created_at", "number"),
 )

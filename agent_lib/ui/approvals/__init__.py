@@ -1,0 +1,1 @@
+"""The approval card, the queue and the history."""

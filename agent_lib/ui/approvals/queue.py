@@ -1,0 +1,213 @@
+"""The queue of pending approvals over all threads."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import streamlit as st
+
+from agent_lib.records import formats
+from agent_lib.records.approval_history import ApprovalFilter
+from agent_lib.records.approvals import Approval, Decision, DecisionType
+from agent_lib.records.errors import AlreadyDecided, InvalidInput
+from agent_lib.ui import links, shell
+from agent_lib.ui.approvals.card import approval_card, is_being_edited, note_refusal
+from agent_lib.ui.approvals.outcome import Sequel, outcome_card, sequel_of
+from agent_lib.ui.text import plain, visible
+
+PAGE_SIZE = 10
+_SEEN = "approvals_seen"
+_PAGE = "approvals_page"
+_REASON = "approvals_reason"
+
+
+@dataclass(frozen=True)
+class _View:
+    """All that the queue shows. It is redrawn when a fresh one differs."""
+
+    total: int
+    page: int
+    pending: tuple[Approval, ...]
+    decided: tuple[tuple[Approval, Sequel], ...]
+    """Those that were in view when they were decided, and those that a crash left stranded."""
+
+
+def show_queue() -> None:
+    where = _filters()
+    view = _look(where, st.session_state.get(_PAGE, 1), st.session_state.get(_SEEN, ()))
+    sequels = {approval.id: sequel for approval, sequel in view.decided}
+    # A decided card keeps its place, so that the next one does not slide under the pointer.
+    cards = [*(approval for approval, _ in view.decided), *view.pending]
+    order = {each: at for at, each in enumerate(st.session_state.get(_SEEN, ()))}
+    cards.sort(key=lambda approval: (approval.created_at, order.get(approval.id, len(order))))
+    st.session_state[_SEEN] = seen = tuple(approval.id for approval in cards)
+    with st.container():
+        _toolbar(view, where)
+    with st.container():
+        for approval in cards:
+            if approval.verdict:
+                outcome_card(approval, sequels[approval.id], key="queue")
+            else:
+                box = _box(approval)
+                approval_card(approval, key="queue", show_conversation=True, select_key=box)
+    if view.total > PAGE_SIZE:
+        st.session_state[_PAGE] = view.page
+        st.pagination(math.ceil(view.total / PAGE_SIZE), key=_PAGE, on_change=_forget_decided)
+    _follow_queue(view, where, seen)
+
+
+def show_one(approval_id: str) -> None:
+    approval, sequel = shown = _look_at(approval_id)
+    if sequel:
+        outcome_card(approval, sequel, key="linked", in_full=True)
+    else:
+        approval_card(approval, key="linked", show_conversation=True)
+    _follow_one(shown)
+
+
+def _look(where: ApprovalFilter, page: int, seen: Sequence[str]) -> _View:
+    approvals = shell.hookline().approvals
+    total = approvals.count(where)
+    page = max(1, min(page, math.ceil(total / PAGE_SIZE)))
+    pending = approvals.pending(where, limit=PAGE_SIZE, offset=(page - 1) * PAGE_SIZE)
+    gone = [each for each in approvals.get_many(seen) if each.verdict]
+    gone.sort(key=lambda each: each.verdict.at if each.verdict else 0)
+    decided = {each.id: each for each in (*gone[-PAGE_SIZE:], *approvals.stranded(limit=PAGE_SIZE))}
+    return _View(
+        total,
+        page,
+        tuple(each for each in pending if each.id not in decided),
+        tuple((each, sequel_of(each)) for _, each in sorted(decided.items())),
+    )
+
+
+def _look_at(approval_id: str) -> tuple[Approval, Sequel | None]:
+    approval = shell.hookline().approvals.get(approval_id)
+    return approval, sequel_of(approval) if approval.verdict else None
+
+
+@st.fragment(run_every=1)
+def _follow_queue(shown: _View, where: ApprovalFilter, seen: Sequence[str]) -> None:
+    if _look(where, shown.page, seen) != shown:
+        st.rerun()
+
+
+@st.fragment(run_every=1)
+def _follow_one(shown: tuple[Approval, Sequel | None]) -> None:
+    if _look_at(shown[0].id) != shown:
+        st.rerun()
+
+
+def _filters() -> ApprovalFilter:
+    agents, tools = shell.hookline().approvals.pending_names()
+    with st.container(horizontal=True):
+        search = st.text_input(
+            "Search the queue",
+            key="approvals_search",
+            placeholder="Search arguments, tools and ids",
+            icon=":material/search:",
+            label_visibility="collapsed",
+            on_change=_start_over,
+        )
+        return ApprovalFilter(search, agent=_pick("agent", agents), tool=_pick("tool", tools))
+
+
+def _pick(noun: str, names: list[str]) -> str | None:
+    key = f"approvals_{noun}"
+    # The filter outlasts the last approval that it matches, or the queue would widen by itself.
+    chosen = st.session_state.get(key)
+    return st.selectbox(
+        noun.title(),
+        sorted({*names, chosen}) if chosen else names,
+        index=None,
+        format_func=visible,
+        key=key,
+        placeholder=f"Any {noun}",
+        label_visibility="collapsed",
+        width=190,
+        on_change=_start_over,
+    )
+
+
+def _toolbar(view: _View, where: ApprovalFilter) -> None:
+    shown = view.pending
+    selected = _selected(shown)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if shown:
+            everything = len(selected) == len(shown)
+            label = "Select none" if everything else f"Select these {len(shown)}"
+            st.button(
+                label, key=f"select:{everything}", on_click=_select, args=(shown, not everything)
+            )
+            for decision, icon in (("approve", ":material/check:"), ("reject", ":material/block:")):
+                st.button(
+                    f"{decision.title()} {len(selected)} selected",
+                    key=f"selected:{decision}",
+                    icon=icon,
+                    disabled=not selected,
+                    on_click=_decide_selected,
+                    args=(shown, decision),
+                )
+            st.text_input(
+                "Reason for rejecting the selected",
+                key=_REASON,
+                placeholder="Reason (optional)",
+                label_visibility="collapsed",
+                disabled=not selected,
+            )
+            st.caption(f"{view.total:,} pending", width="content")
+        elif where != ApprovalFilter():
+            st.info("No pending approval matches. Clear the filters to see them all.")
+        else:
+            st.info(
+                "Nothing waits for a decision. When an agent pauses on a tool call or a question, "
+                "it appears here by itself.",
+                icon=":material/inbox:",
+            )
+        if any(not sequel.can_continue for _, sequel in view.decided):
+            st.button("Hide decided", type="tertiary", on_click=_forget_decided)
+    if not (shown or view.decided) and where == ApprovalFilter():
+        links.chat().show("Go to the chat")
+
+
+def _box(approval: Approval) -> str:
+    return f"selected:{approval.id}"
+
+
+def _selected(shown: Sequence[Approval]) -> list[Approval]:
+    return [approval for approval in shown if st.session_state.get(_box(approval))]
+
+
+def _select(shown: Sequence[Approval], checked: bool) -> None:
+    for approval in shown:
+        st.session_state[_box(approval)] = checked
+
+
+def _decide_selected(shown: Sequence[Approval], kind: DecisionType) -> None:
+    """Only ticked boxes count, and each belongs to one id, so nothing unseen is decided."""
+    selected = {approval.id: approval for approval in _selected(shown)}
+    reason = st.session_state.get(_REASON, "").strip() if kind == "reject" else None
+    edited = [each for each in selected if kind == "approve" and is_being_edited(each)]
+    refusals = shell.hookline().approvals.decide_each(
+        (each for each in selected if each not in edited), Decision(kind, message=reason or None)
+    )
+    for each in edited:
+        refusals[each] = InvalidInput("It was left pending, because you are editing it.")
+    for each, error in refusals.items():
+        note_refusal(selected[each], error)
+        if isinstance(error, AlreadyDecided):
+            st.toast(plain(str(error)), icon=":material/info:", duration="long")
+    if refusals:
+        st.toast(
+            f"{len(refusals)} of {formats.count(len(selected), 'decision')} did not go through."
+        )
+    st.session_state[_REASON] = ""
+
+
+def _forget_decided() -> None:
+    st.session_state[_SEEN] = ()
+
+
+def _start_over() -> None:
+    _forget_decided()
+    st.session_state[_PAGE] = 1
