@@ -7,8 +7,10 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
 from langgraph.errors import GraphDrained
-from langgraph.runtime import RunControl
+from langgraph.pregel.protocol import StreamProtocol
+from langgraph.runtime import RunControl, Runtime
 
 from agent_lib.agents import loop
 from agent_lib.agents.agent import Agent
@@ -136,30 +138,37 @@ class Execution:
             self._futures.discard(future)
 
     def _stream(self, given: Any) -> None:
+        # A graph takes its stream writer from its caller's config, as subgraphs do. Asking for
+        # the "custom" stream mode instead would move every step to another thread.
+        caller = {
+            CONFIG_KEY_STREAM: StreamProtocol(lambda chunk: None, set()),
+            CONFIG_KEY_RUNTIME: Runtime(stream_writer=self._report),
+        }
+        config: RunnableConfig = {"configurable": {**self.config["configurable"], **caller}}
         options: dict[str, Any] = {
             "context": self.context,
-            "stream_mode": ["values", "custom"],
-            "subgraphs": True,
+            "stream_mode": "values",
             "durability": "sync",
             "control": self._control,
         }
 
         async def stream() -> None:
-            async for item in self.graph.astream(given, self.config, **options):
-                self._take(*item)
+            async for values in self.graph.astream(given, config, **options):
+                self._take(values)
 
         if self.agent.mode == "async":
             self.await_future(loop.submit(stream()))
         else:
-            for item in self.graph.stream(given, self.config, **options):
-                self._take(*item)
+            for values in self.graph.stream(given, config, **options):
+                self._take(values)
 
-    def _take(self, namespace: Any, mode: Any, value: Any) -> None:
-        if mode == "custom":
-            self.feed.emit(Progress(self.packer.scrubber.value(plain(value))))
-        elif not namespace and isinstance(value, dict) and "messages" in value:
-            self.values = value
-            self.transcript.observe(value["messages"])
+    def _report(self, value: Any) -> None:
+        self.feed.emit(Progress(self.packer.scrubber.value(plain(value))))
+
+    def _take(self, values: Any) -> None:
+        if isinstance(values, dict) and "messages" in values:
+            self.values = values
+            self.transcript.observe(values["messages"])
 
     def _after_tools(self, namespace: str, writes: Writes) -> None:
         written = [value for channel, value in writes if channel == "messages"]

@@ -48,7 +48,7 @@ _CAUSES: list[tuple[tuple[type[BaseException], ...], Failure, str]] = [
     (
         (errors.ModelConnectionError,),
         "unreachable",
-        "The connection to the model's server failed or dropped. Check the base URL and the network.",
+        "The connection to the model's server failed. Check the base URL and the network.",
     ),
     ((errors.IncompleteStreamError,), "provider", "The reply broke off before its end."),
     ((PIIDetectionError,), "blocked", "The agent's PII middleware blocked this turn."),

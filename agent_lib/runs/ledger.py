@@ -18,7 +18,7 @@ from agent_lib.storage.packing import Packer
 from agent_lib.storage.runs import RunRow
 from agent_lib.tracing.badges import badges_of
 from agent_lib.tracing.policy import Halt
-from agent_lib.tracing.recorder import LiveSpan, Recorder, harmless
+from agent_lib.tracing.recorder import LiveSpan, Recorder
 from agent_lib.tracing.serializing import pack_span
 
 
@@ -90,7 +90,7 @@ class Ledger:
             self._outcomes |= outcomes
             if self._saver:
                 body = self._saver.pack(finished=bool(ending and ending.status == "completed"))
-        packed = (harmless(pack_span)(span, packer) for span in self._spans.values())
+        packed = (pack_span(span, packer) for span in self._spans.values())
         spans = [span for span in packed if span]
         columns = self._columns(ending)
         erase = False

@@ -26,7 +26,8 @@ class Transcript:
         self._packer = packer
         self._tell = tell
         self._lines: dict[Any, _Line] = {}
-        self._earlier: set[Any] | None = None
+        self._earlier: set[Any] = set()
+        self._observed: list[Version] | None = None
         self._ran_with: dict[str | None, Any] = {}
         self._lock = threading.RLock()
         self.last_reply: Version | None = None
@@ -57,19 +58,23 @@ class Transcript:
     def observe(self, messages: Sequence[Any]) -> None:
         """Take in the state's messages. The first call shows what was there before the run."""
         versions = self._packer.versions.take(messages).versions
-        names = [version.fields["id"] or at for at, version in enumerate(versions)]
         with self._lock:
-            if self._earlier is None:
-                self._earlier = set(names)
+            last, self._observed = self._observed, versions
+            appended = last is not None and versions[: len(last)] == last
+            start = len(last) if last and appended else 0
+            names = [each.fields["id"] or at for at, each in enumerate(versions[start:], start)]
+            if last is None:
+                self._earlier.update(names)
                 return
-            for name, version in zip(names, versions, strict=True):
+            for name, version in zip(names, versions[start:], strict=True):
                 if name not in self._earlier:
                     self._earlier.add(name)
                     if version.fields["additional_kwargs"].get("lc_source") != "summarization":
                         self.add(version, name=name)
                 elif (line := self._lines.get(name)) and line.version is not version:
                     self._rewrite(line, version)
-            self._withdraw(set(names))
+            if not appended:
+                self._withdraw(set(names))
 
     def ran(self, call_id: str | None, args: Any) -> None:
         self._ran_with[call_id] = args

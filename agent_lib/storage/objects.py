@@ -54,7 +54,7 @@ class ObjectWriter:
     def put_list(self, keys: Sequence[bytes]) -> bytes:
         """Store a list as a tree, which shares all but a few nodes with any similar list."""
         level = 0
-        while len(keys) > 32:
+        while len(keys) > 16:
             keys = [self.put(bytes([level]) + b"".join(group)) for group in _groups(keys)]
             level += 1
         return self.put(bytes([level]) + b"".join(keys))
@@ -76,7 +76,7 @@ class ObjectWriter:
 def _groups(keys: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
     # A key's own value decides whether it ends a group, so an edit moves no other boundary.
     start = 0
-    for at in [at for at, key in enumerate(keys, 1) if key[0] < 16]:
+    for at in [at for at, key in enumerate(keys, 1) if key[0] < 32]:
         if at - start > 1:
             yield keys[start:at]
             start = at

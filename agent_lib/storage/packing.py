@@ -189,8 +189,7 @@ class Restorer(Reader):
             version.key = key
         versions = [self._versions[key] for key in keys]
         if self._packer:
-            for version in versions:
-                self._packer.versions.keep(version)
+            self._packer.versions.keep(versions)
         # Equal messages with no id share a key, but LangGraph will number each on its own.
         return [v.message if v.message.id else v.message.model_copy() for v in versions]
 

@@ -21,6 +21,11 @@ RunRow = Row[*tuple[Any, ...]]
 
 _USAGE = [field.name for field in fields(Usage)]
 _BY_ID = select(runs).where(runs.c.id == bindparam("run_id"))
+_RUNNING = select(runs.c.id, runs.c.owner, runs.c.stop_requested).where(runs.c.status == "running")
+_HAS_CHECKPOINT = select(checkpoints.c.run_id).where(checkpoints.c.run_id == bindparam("run_id"))
+_DROP_RAW_INPUT = delete(raw_inputs).where(raw_inputs.c.run_id == bindparam("run_id"))
+_INSERT = insert(runs)
+_UPDATE = update(runs).where(runs.c.id == bindparam("run_id"))
 _UPDATE_OWNED = update(runs).where(
     runs.c.id == bindparam("run_id"),
     runs.c.owner == bindparam("by"),
@@ -107,11 +112,11 @@ def records_of(
 
 
 def add(connection: Connection, **columns: Any) -> None:
-    connection.execute(insert(runs), {"status": "running", "started_at": time.time(), **columns})
+    connection.execute(_INSERT, {"status": "running", "started_at": time.time(), **columns})
 
 
 def change(connection: Connection, run_id: str, **columns: Any) -> None:
-    connection.execute(update(runs).where(runs.c.id == run_id), columns)
+    connection.execute(_UPDATE, {"run_id": run_id, **columns})
 
 
 def change_owned(connection: Connection, run_id: str, by: str, **columns: Any) -> bool:
@@ -130,8 +135,7 @@ def rows_where(connection: Connection, *conditions: ColumnElement[bool]) -> Sequ
 
 
 def running(connection: Connection) -> Sequence[RunRow]:
-    query = select(runs.c.id, runs.c.owner, runs.c.stop_requested).where(runs.c.status == "running")
-    return connection.execute(query).all()
+    return connection.execute(_RUNNING).all()
 
 
 def ancestry(connection: Connection, run_id: str, limit: int | None = None) -> Sequence[RunRow]:
@@ -179,8 +183,7 @@ def newest_descendant(connection: Connection, row: RunRow) -> str:
 
 
 def has_checkpoint(connection: Connection, run_id: str) -> bool:
-    query = select(checkpoints.c.run_id).where(checkpoints.c.run_id == run_id)
-    return connection.scalar(query) is not None
+    return connection.scalar(_HAS_CHECKPOINT, {"run_id": run_id}) is not None
 
 
 def raw_input(connection: Connection, run_id: str) -> Any:
@@ -194,5 +197,4 @@ def keep_raw_input(connection: Connection, run_id: str, content: Any) -> None:
 
 def drop_raw_input(connection: Connection, run_id: str) -> bool:
     """If this gives True, call `Database.erase` after the transaction."""
-    query = delete(raw_inputs).where(raw_inputs.c.run_id == run_id)
-    return bool(connection.execute(query).rowcount)
+    return bool(connection.execute(_DROP_RAW_INPUT, {"run_id": run_id}).rowcount)

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ahocorasick_rs import AhoCorasick, MatchKind
@@ -36,7 +37,7 @@ class Scrubber:
     def __init__(self, rules: Sequence[Rule] = (), secrets: Iterable[str] = ()) -> None:
         self.rules = tuple(rules)
         self._values: dict[str, Withheld] = dict.fromkeys(
-            filter(_is_secret, [*secrets, *_environment_secrets()]), _SECRET
+            filter(_is_secret, [*secrets, *_secrets_in(tuple(os.environ.items()))]), _SECRET
         )
         self._inside_words: set[str] = set(self._values)
         self._spared: set[str] = set()
@@ -138,12 +139,10 @@ def _inside_word(text: str, start: int, end: int) -> bool:
     return any(letter.isascii() and letter.isalnum() for letter in neighbours)
 
 
-def _environment_secrets() -> Iterator[str]:
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name):
-            yield value
-        elif "@" in value:
-            yield from (match[2] for match in _URL_PASSWORD.finditer(value))
+@lru_cache(maxsize=1)
+def _secrets_in(environment: tuple[tuple[str, str], ...]) -> list[str]:
+    named = [value for name, value in environment if _SECRET_NAME.search(name)]
+    return named + [match[2] for _, value in environment for match in _URL_PASSWORD.finditer(value)]
 
 
 def _is_secret(value: str) -> bool:

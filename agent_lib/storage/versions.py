@@ -5,6 +5,7 @@ import dataclasses
 import threading
 from collections import deque
 from collections.abc import Sequence
+from operator import is_
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -69,12 +70,13 @@ class Version:
 class Snapshot:
     """A list of messages as it was at one moment."""
 
-    __slots__ = ("epoch", "fields", "key", "messages", "versions")
+    __slots__ = ("epoch", "fields", "key", "live", "messages", "versions")
 
     def __init__(self, messages: list[Any], versions: list[Version], epoch: int) -> None:
         self.messages = messages
         self.versions = versions
         self.fields = [version.fields for version in versions]
+        self.live = [version.message.__dict__ for version in versions]
         self.epoch = epoch
         self.key: bytes | None = None
 
@@ -112,7 +114,7 @@ class Versions:
         with self._lock:
             for earlier in self._recent:
                 count = len(earlier.messages)
-                if 0 < count <= len(messages) and self._begins(messages[:count], earlier, verify):
+                if 0 < count <= len(messages) and self._begins(messages, earlier, verify):
                     if count == len(messages):
                         return earlier
                     versions = [*earlier.versions, *map(self.of, messages[count:])]
@@ -126,21 +128,17 @@ class Versions:
     def distrust(self) -> None:
         self._epoch += 1
 
-    def keep(self, version: Version) -> None:
-        """Take in a version that was read from storage."""
-        self._by_object[id(version.message)] = version
+    def keep(self, versions: list[Version]) -> None:
+        """Take in a list that was just read from storage."""
+        with self._lock:
+            self._by_object.update({id(version.message): version for version in versions})
+            if len(versions) > 1:
+                messages = [version.message for version in versions]
+                self._recent.appendleft(Snapshot(messages, versions, self._epoch))
 
-    def _begins(self, head: list[Any], earlier: Snapshot, verify: bool) -> bool:
-        if head[-1] is not earlier.messages[-1]:
+    def _begins(self, messages: list[Any], earlier: Snapshot, verify: bool) -> bool:
+        if not all(map(is_, messages, earlier.messages)):
             return False
-        if not verify and earlier.epoch == self._epoch:
-            return same(head, earlier.messages)
-        try:
-            unchanged = same(list(map(vars, head)), earlier.fields)
-        except TypeError:  # A message given as a dict or a tuple.
-            return False
-        if unchanged:
-            earlier.epoch = self._epoch
-        else:
-            earlier.epoch = -1
-        return unchanged
+        if verify or earlier.epoch != self._epoch:
+            earlier.epoch = self._epoch if same(earlier.live, earlier.fields) else -1
+        return earlier.epoch == self._epoch

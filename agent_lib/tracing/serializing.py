@@ -1,14 +1,14 @@
 """Live spans, and the outline of their agent, in the form in which they are stored."""
 
-from dataclasses import astuple
 from typing import Any
 
 from agent_lib.storage.packing import Packer
 from agent_lib.storage.traces import CHANGE_FIELDS
 from agent_lib.tracing.blueprint import Graph, blueprint_of, hooks_of, tools_of
-from agent_lib.tracing.recorder import LiveSpan
+from agent_lib.tracing.recorder import LiveSpan, harmless
 
 
+@harmless
 def pack_span(span: LiveSpan, packer: Packer) -> list[Any]:
     changes = [
         [
@@ -39,7 +39,7 @@ def pack_span(span: LiveSpan, packer: Packer) -> list[Any]:
         span.error and packer.prepare(packer.scrubber.error(span.error)),
         changes,
         details,
-        span.usage and astuple(span.usage),
+        span.usage and list(vars(span.usage).values()),
     ]
 
 

@@ -44,7 +44,7 @@ def test_a_thread_grows_by_the_same_amount_each_turn(hookline):
     for turn in range(80):
         hookline.ask(agent, f"Turn {turn}", thread_id="t")
         sizes.append(payload_bytes())
-    assert sizes[79] - sizes[59] < 1.5 * (sizes[39] - sizes[19])
+    assert sizes[79] - sizes[49] < 1.5 * (sizes[39] - sizes[9])
 
 
 def test_a_long_message_is_stored_once(hookline):

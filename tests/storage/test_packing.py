@@ -75,7 +75,7 @@ def test_similar_lists_share_nearly_all_their_nodes(connection):
         root = writer.put_list(variant)
         writer.flush(connection)
         writer.committed()
-        assert len(writer.stored) - before <= 8
+        assert len(writer.stored) - before <= 12
         assert ObjectReader(connection, "t").get_list(root) == variant
 
 
