@@ -1,0 +1,107 @@
+"""What the page's charts share: their frame, their hover text, paging and selecting a span."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from agent_lib.records import formats
+from agent_lib.records.spans import Span
+from agent_lib.records.wording import excerpt
+from agent_lib.tracing.account import injected
+from agent_lib.tracing.tree import public_changes
+from agent_lib.ui.palette import STATUS_LOOKS, span_look
+from agent_lib.ui.text import chart_text
+from agent_lib.ui.timeline.reading import Reading
+
+T = TypeVar("T")
+Figure = dict[str, Any]
+
+MUTED = "#7C8491"
+RULE = "rgba(124,132,145,0.2)"
+BAND = "rgba(124,132,145,0.07)"
+HIGHLIGHT = "rgba(79,107,237,0.16)"
+CLEAR = "rgba(0,0,0,0)"
+HIDDEN_AXIS = {"visible": False, "fixedrange": True}
+# Plotly would fade every point but the clicked one.
+UNFADED = {"selected": {"marker": {"opacity": 1}}, "unselected": {"marker": {"opacity": 1}}}
+
+
+def show(reading: Reading, figure: Figure, name: str, alt: str) -> None:
+    """Draw a figure whose points carry span ids as their `customdata`."""
+    # A new key after each click clears Plotly's own selection, so any point can be clicked next.
+    clicks = f"timeline-{name}-clicks"
+    key = f"timeline-{name}-{st.session_state.get(clicks, 0)}"
+
+    def choose() -> None:
+        st.session_state[clicks] = st.session_state.get(clicks, 0) + 1
+        for point in st.session_state[key].selection.points:
+            if point.get("customdata"):
+                reading.select(int(point["customdata"]))
+
+    st.plotly_chart(
+        figure,
+        key=key,
+        on_select=choose,
+        selection_mode="points",
+        config={"displayModeBar": False},
+        alt=alt,
+    )
+
+
+def page_of(items: Sequence[T], size: int, name: str, holding: int | None = None) -> Sequence[T]:
+    """One page of many items. It opens at the page that holds the item with index `holding`."""
+    if len(items) <= size:
+        return items
+    first = (holding or 0) // size + 1
+    with st.container(horizontal=True, vertical_alignment="center"):
+        key = f"timeline-{name}-page-{first}"
+        page = st.pagination(-(-len(items) // size), default=first, key=key)
+        start = (page - 1) * size
+        st.caption(f"{start + 1:,} to {min(start + size, len(items)):,} of {len(items):,}")
+    return items[start : start + size]
+
+
+def ink() -> str:
+    """The theme's text colour. Plotly's own is too faint for rows of names."""
+    return str(st.get_option(f"theme.{st.context.theme.type or 'light'}.textColor") or MUTED)
+
+
+def color(reading: Reading, span: Span) -> str:
+    if reading.tree.raised(span) or reading.tree.paused_here(span):
+        return STATUS_LOOKS[span.status].color
+    return span_look(span).color
+
+
+def outcome(reading: Reading, span: Span) -> str:
+    """How a span ended, if that is news. A wrap hook is not marked for what passed through it."""
+    if injected(reading.run, span) and (span.kind == "guard" or reading.tree.raised(span)):
+        return "✕ injected fault"
+    if span.status == "ok" or span.id in reading.idle:
+        return ""
+    if span.status == "error" and not reading.tree.raised(span):
+        return ""
+    look = STATUS_LOOKS[span.status]
+    code = span.model and span.model.status_code
+    return f"{look.symbol} {code or look.label.lower()}"
+
+
+def hover(reading: Reading, span: Span) -> str:
+    tree = reading.tree
+    timing = formats.duration(tree.seconds(span))
+    if tree.children(span):
+        timing += f", of which its own: {formats.duration(tree.own_seconds(span))}"
+    lines = [" · ".join(filter(None, [span_look(span).label, timing, outcome(reading, span)]))]
+    if span.model:
+        lines.append(formats.usage_summary(span.model.usage))
+    lines += [change.summary for change in public_changes(span)[:5]]
+    if tree.raised(span):
+        lines.append(span.error or "")
+    title = f"<b>{span.id}. {chart_text(excerpt(span.name, 60))}</b>"
+    return "<br>".join([title, *(chart_text(excerpt(line, 80)) for line in lines)])
+
+
+def stripe(top: float, bottom: float, fill: str) -> dict[str, Any]:
+    """A band across the whole width of a chart."""
+    place = {"xref": "paper", "x0": 0, "x1": 1, "y0": top, "y1": bottom}
+    return {"type": "rect", "layer": "below", "fillcolor": fill, "line": {"width": 0}, **place}

@@ -1,0 +1,99 @@
+"""The panel beside the run: the selected span, or else the question and its answer."""
+
+import streamlit as st
+
+from agent_lib.records import formats
+from agent_lib.records.spans import Span, ToolUse
+from agent_lib.records.wording import excerpt
+from agent_lib.tracing.account import injected
+from agent_lib.ui.palette import STATUS_LOOKS, span_look
+from agent_lib.ui.text import plain
+from agent_lib.ui.timeline import attempts, cards, changes, steps
+from agent_lib.ui.timeline.reading import Reading
+
+
+def show(reading: Reading) -> None:
+    with st.container(border=True, key="timeline-inspector", gap="xsmall"):
+        if span := reading.selected:
+            _show_span(reading, span)
+        else:
+            _show_run(reading)
+
+
+def _show_run(reading: Reading) -> None:
+    run = reading.run
+    if "span" in st.query_params:
+        st.warning("This run has no such span.", icon=":material/search_off:")
+    shown = [cards.value("Question", run.prompt)]
+    if run.answer:
+        shown.append(cards.value("Answer", run.answer))
+    if run.structured_response is not None:
+        shown.append(cards.value("Structured response", run.structured_response))
+    cards.show(*shown)
+    st.caption(
+        "Select a line of the account or a row of a chart, to see what that hook changed or "
+        "exactly what that model received."
+    )
+
+
+def _show_span(reading: Reading, span: Span) -> None:
+    _show_title(reading, span)
+    _show_ending(reading, span)
+    if span.model:
+        attempts.show_one(reading, span, span.model)
+    elif span.tool:
+        _show_tool(span.tool)
+    changes.show(span)
+    if span.id in reading.idle:
+        st.caption("This hook changed nothing.")
+
+
+def _show_title(reading: Reading, span: Span) -> None:
+    tree = reading.tree
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+        st.markdown(f"#### {plain(excerpt(span.name, 80))}", anchors=False, width="stretch")
+        if same := next((s.span_ids for s in reading.account if span.id in s.span_ids[1:]), None):
+            st.caption(f"{same.index(span.id) + 1} of {len(same)}", width="content")
+        st.button(
+            "Close",
+            key="timeline-close",
+            icon=":material/close:",
+            type="tertiary",
+            on_click=reading.select,
+            args=(None,),
+        )
+    badges = [span_look(span).badge]
+    if span.status != "ok":
+        badges.append(STATUS_LOOKS[span.status].badge)
+    facts = [f"step {span.id}"]
+    if number := tree.rounds[span.id]:
+        facts.append(f"round {number}")
+    facts.append(formats.duration(tree.seconds(span)))
+    if tree.children(span):
+        facts.append(f"own time {formats.duration(tree.own_seconds(span))}")
+    if span.kind != "guard" and (caller := tree.caller(span)):
+        facts.append(f"inside {excerpt(caller.name, 40)}")
+    st.markdown(f"{' '.join(badges)} :small[:gray[{plain(' · '.join(facts))}]]")
+
+
+def _show_ending(reading: Reading, span: Span) -> None:
+    tree = reading.tree
+    if injected(reading.run, span):
+        st.warning("A comparison injected this fault on purpose.", icon=":material/science:")
+    elif span.kind == "guard":
+        st.caption("Hookline stepped in here. This is none of the agent's middleware.")
+    if span.error and tree.raised(span):
+        cards.show(cards.value("Error", span.error, "error"))
+    elif span.error:
+        source = tree.error_source(span)
+        label = f"It only passed on an error from **{plain(excerpt(source.name, 60))}**"
+        steps.line(reading, source.id, f":material/subdirectory_arrow_right: {label}", "source")
+    elif span.status == "paused":
+        st.caption("The run paused here for a person. After the decision, this fires again.")
+
+
+def _show_tool(use: ToolUse) -> None:
+    cards.show(cards.value("Ran with" if use.executed else "Not run. Called with", use.args))
+    if use.result and not use.result.failed:
+        st.markdown("**Returned**")
+        cards.show(cards.message(use.result))
