@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Row, func, insert, select, update
 from agent_lib.records.approvals import Approval, Decision, Outcome, Verdict
 from agent_lib.records.errors import NotFound
 from agent_lib.storage.database import Connection
-from agent_lib.storage.search import _folded as folded
+from agent_lib.storage.search import folded
 from agent_lib.storage.tables.approvals import approvals
 
 PENDING = approvals.c.decided_at.is_(None)

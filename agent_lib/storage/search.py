@@ -14,15 +14,15 @@ _SAVE = upsert(search_texts)
 
 def index(connection: Connection, run_id: str, messages: Iterable[Message]) -> None:
     said = "\n".join(m.text for m in messages if m.role in ("user", "assistant"))
-    connection.execute(_SAVE, {"run_id": run_id, "text": _folded(said)})
+    connection.execute(_SAVE, {"run_id": run_id, "text": folded(said)})
 
 
 def runs_with(search: str) -> Select[str]:
     """The ids of the runs whose question and answers hold every word of `search`."""
-    words = _folded(search).split()[:20]
+    words = folded(search).split()[:20]
     found = (search_texts.c.text.contains(word[:200], autoescape=True) for word in words)
     return select(search_texts.c.run_id).where(*found)
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("\0", " ")

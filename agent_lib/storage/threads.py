@@ -1,19 +1,21 @@
 """The rows of threads."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, exists, insert, select, update
 
 from agent_lib.records.errors import NotFound
-from agent_lib.records.runs import Thread
+from agent_lib.records.runs import Thread, Turn
 from agent_lib.storage import approvals
 from agent_lib.storage.database import Connection
-from agent_lib.storage.runs import RunRow, rows_where
+from agent_lib.storage.runs import RunRow, records_of, rows_where, transcript_of
 from agent_lib.storage.search import runs_with
 from agent_lib.storage.tables.runs import runs, threads
+from agent_lib.storage.unpacking import Reader
 
 _THREADS = select(*(threads.c[field.name] for field in fields(Thread)))
 _BY_ID = _THREADS.where(threads.c.id == bindparam("thread_id"))
@@ -55,6 +57,47 @@ def open_run(connection: Connection, thread: Thread) -> RunRow | None:
     is_open = runs.c.status.in_(("running", "paused"))
     rows: Sequence[RunRow] = rows_where(connection, runs.c.id == thread.head_run_id, is_open)
     return rows[0] if rows else None
+
+
+def every_turn(connection: Connection, thread_id: str) -> list[Turn]:
+    """The turns of all branches, oldest first."""
+    rows = sorted(rows_where(connection, runs.c.thread_id == thread_id), key=lambda r: r.started_at)
+    branches = defaultdict(list)
+    for row in rows:
+        branches[row.parent_run_id].append(row.id)
+    reader = Reader(connection, thread_id)
+    return [
+        Turn(run, tuple(transcript_of(row, reader)), tuple(branches[row.parent_run_id]))
+        for row, run in zip(rows, records_of(connection, rows, reader), strict=True)
+    ]
+
+
+def has_later_turns(connection: Connection, thread: Thread) -> bool:
+    """True after a fork, until a message starts the new branch."""
+    later = exists().where(
+        runs.c.thread_id == thread.id, runs.c.parent_run_id == thread.head_run_id
+    )
+    return thread.head_run_id is not None and bool(connection.scalar(select(later)))
+
+
+def unused_since(
+    connection: Connection, moment: float, among: Sequence[str] | None = None
+) -> list[str]:
+    """The threads in which nothing has run since, nor runs or waits for a decision now."""
+    live = runs.c.status.in_(("running", "paused")) | (runs.c.ended_at >= moment)
+    derived = threads.alias()
+    in_comparison = exists().where(
+        derived.c.source_thread_id == threads.c.id, runs.c.thread_id == derived.c.id, live
+    )
+    query = select(threads.c.id).where(
+        threads.c.updated_at < moment,
+        threads.c.origin != "comparison",
+        ~exists().where(runs.c.thread_id == threads.c.id, live),
+        ~in_comparison,
+    )
+    if among is not None:
+        query = query.where(threads.c.id.in_(among))
+    return list(connection.scalars(query))
 
 
 def remove(connection: Connection, thread_id: str, by: str) -> None:

@@ -1,0 +1,113 @@
+"""Following a run while it goes on. The run itself belongs to the executor, not to the page."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+from agent_lib.records.events import Activity, Event, Progress, Said, Token
+from agent_lib.records.runs import Run
+from agent_lib.records.wording import excerpt
+from agent_lib.ui import shell
+from agent_lib.ui.chat import messages
+from agent_lib.ui.chat.progress import LiveTurn
+from agent_lib.ui.text import answer_markdown, plain
+
+_FIRST_SECONDS = 0.3
+_STRETCH_SECONDS = 2.0
+_FRAME_SECONDS = 0.04
+
+
+@dataclass
+class _Follower:
+    events: Iterator[Event | None]
+    turn: LiveTurn = field(default_factory=LiveTurn)
+    began: bool = False
+
+
+class _Slot:
+    """A part of the page that is redrawn when it has changed, in a quarter of the time at most."""
+
+    def __init__(self, draw: Callable[[], None]) -> None:
+        self._draw = draw
+        self._place = st.empty()
+        self._due = 0.0
+        self.changed = True
+
+    def refresh(self, now: bool) -> None:
+        start = time.monotonic()
+        if self.changed and (now or start >= self._due):
+            with self._place.container():
+                self._draw()
+            self.changed = False
+            self._due = start + max(_FRAME_SECONDS, 4 * (time.monotonic() - start))
+
+
+def follow(run: Run) -> None:
+    """Call this last: it waits a moment for the first token."""
+    _follow(_Follower(shell.hookline().runs.follow(run.run_id)))
+
+
+@st.fragment(run_every=0.1)
+def _follow(follower: _Follower) -> None:
+    # Streamlit clears what is left of the previous page, and runs other fragments, only between
+    # script runs. So the page's own run ends early and the stream goes on in stretches.
+    turn, first = follower.turn, not follower.began
+    follower.began = True
+    deadline = time.monotonic() + (_FIRST_SECONDS if first else _STRETCH_SECONDS)
+    steps = _Slot(lambda: _steps(turn))
+    draft = _Slot(lambda: _draft(turn))
+    if not first:
+        steps.refresh(now=True)
+        draft.refresh(now=True)
+    for event in follower.events:
+        had_text = bool(turn.text)
+        if event is not None:
+            turn.take(event)
+            draft.changed = True
+            steps.changed |= isinstance(event, Said)
+        last = time.monotonic() > deadline
+        urgent = last or event is None or (isinstance(event, Token) and not had_text)
+        steps.refresh(urgent)
+        # The draft stays until the message that replaces it is drawn.
+        if not steps.changed:
+            draft.refresh(urgent or isinstance(event, Said))
+        if last:
+            return
+        # Reading the session lets Streamlit end this script when the tab has moved on.
+        st.session_state.get("anything")
+    st.rerun()
+
+
+def _steps(turn: LiveTurn) -> None:
+    messages.replies(turn.messages[1:], None, waiting="running")
+
+
+def _draft(turn: LiveTurn) -> None:
+    # Always these four, each in its place: what a redraw leaves out would stay on the page.
+    notes, thoughts, text, status = (st.empty() for _ in range(4))
+    if turn.notes:
+        notes.caption("\\\n".join(map(_note, turn.notes)))
+    if turn.reasoning:
+        with thoughts:
+            messages.reasoning(turn.reasoning, None)
+    if turn.text:
+        text.markdown(answer_markdown(turn.text[: messages.ANSWER_CHARACTERS]), anchors=False)
+    doing = "Working"
+    if turn.model:
+        doing = f"{plain(turn.model)} is answering"
+        if turn.failed_model == turn.model:
+            doing += " again"
+        elif turn.failed_model:
+            doing += f" in place of {plain(turn.failed_model)}"
+    status.caption(f":shimmer[{doing}…]")
+
+
+def _note(event: Activity | Progress) -> str:
+    if isinstance(event, Activity):
+        call = f"{event.subagent} calls {event.tool} {messages.arguments(event.args)}"
+        return f":material/account_tree: {plain(call)}"
+    value = event.value
+    text = excerpt(value, 200) if isinstance(value, str) else messages.arguments(value)
+    return f":material/arrow_right: {plain(text)}"
