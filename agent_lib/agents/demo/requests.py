@@ -14,7 +14,9 @@ Wish = tuple[str, Arguments]
 _PATH = r"[`'\"]?(?P<path>[\w./~-]*\w\.\w+)[`'\"]?"
 _PLACE = r"(?P<city>[^\W\d][\w' -]*?)(?=\s+(?:and|then|for|today|tomorrow|now)\b|\s*[,.?!;]|\s*$)"
 _TERM = r"(?:[a-z]{3,5}\()?[(-]*\d[\d.]*(?:,\d{3})*\)*"
-_SUM = rf"(?<![\w.:/-])(?P<expression>{_TERM}(?:\s*(?:\*\*|[-+*/%^×÷])\s*{_TERM})+|sqrt\([\d.]+\))"
+_SUM = (
+    rf"(?<![a-z\d_.:/-])(?P<expression>{_TERM}(?:\s*(?:\*\*|[-+*/%^×÷])\s*{_TERM})+|sqrt\([\d.]+\))"
+)
 _DATE = re.compile(r"\d+(-\d+){2,}\.?")
 
 

@@ -46,7 +46,8 @@ class Workspace:
             replaced = ", replacing what it held" if file.exists() else ""
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
-        return f"Wrote {len(data):,} bytes to {path} in the workspace{replaced}."
+        size = "1 byte" if len(data) == 1 else f"{len(data):,} bytes"
+        return f"Wrote {size} to {path} in the workspace{replaced}."
 
     def delete_file(self, path: str) -> str:
         """Delete a file in the workspace."""

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import streamlit as st
@@ -18,10 +20,16 @@ def options_form(
 ) -> None:
     """Draw a widget for each field. An edit is written into `table` before the page reruns."""
     fields, choices = _fields(kind), kind.choices()
-    for name in only or (name for name in fields if name != "type"):
-        field = fields[name]
-        valid = scope.valid(choices[name]) if name in choices else None
-        _widget(name, field, table, valid, f"{key}:{name}")
+    names = only or [name for name in fields if name != "type"]
+    for short, group in groupby(names, lambda name: _is_short(fields[name])):
+        with st.grid(2, min_column_width=180) if short else nullcontext():
+            for name in group:
+                valid = scope.valid(choices[name]) if name in choices else None
+                _widget(name, fields[name], table, valid, f"{key}:{name}")
+
+
+def _is_short(field: Table) -> bool:
+    return field.get("type") in ("integer", "number", "boolean") or "enum" in field
 
 
 @cache

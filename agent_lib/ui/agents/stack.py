@@ -45,13 +45,12 @@ def read_only(agent: Agent) -> None:
     st.caption("This agent is code. Edit its file, and Hookline reloads it.")
     parts, order = st.columns([3, 2], gap="large")
     with order:
+        findings(agent)
         st.subheader("Hook order", anchor=False)
         if agent.blueprint:
             hook_order(agent.blueprint)
         else:
             st.caption("The graph was built by hand, so it has no middleware of its own.")
-        st.subheader("Checks", anchor=False)
-        findings(agent)
     with parts:
         if agent.blueprint:
             _parts(agent.blueprint)

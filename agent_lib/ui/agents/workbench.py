@@ -28,11 +28,10 @@ def definition(draft: Draft, current: Version) -> None:
             return
         for note in preview.notes:
             st.info(plain(note), icon=":material/info:")
+        findings(preview.agent)
         st.subheader("Hook order", anchor=False)
         if preview.agent.blueprint:
             hook_order(preview.agent.blueprint)
-        st.subheader("Checks", anchor=False)
-        findings(preview.agent)
 
 
 def python(draft: Draft) -> None:
