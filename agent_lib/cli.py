@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from agent_lib.commands import approvals, ask, check, compare, export, serve, threads, trace
+from agent_lib.commands import approvals, ask, check, compare, export, serve, threads, trace, worker
 from agent_lib.records.errors import HooklineError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(ask.ask)
 app.command()(ask.stop)
 app.command()(ask.resume)
 app.command()(trace.trace)
+app.command()(worker.worker)
 for module in (check, compare, export):
     app.add_typer(module.app)
 app.add_typer(approvals.app, name="approvals")

@@ -1,7 +1,7 @@
 """The one facade that pages, commands and scripts call."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +17,7 @@ from agent_lib.api.services import Services
 from agent_lib.api.threads import Threads
 from agent_lib.api.traces import Traces
 from agent_lib.api.usage import UsageReports
-from agent_lib.records.errors import StorageError
+from agent_lib.records.errors import InvalidInput, StorageError
 from agent_lib.records.runs import Run
 from agent_lib.storage.database import Database
 
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 class Hookline:
     """Runs agents and reads back what they did. One instance can be shared between threads.
 
-    `db` is the path of a SQLite file, or `"memory"`. By default it comes from the settings.
+    `db` is the path of a SQLite file, `"memory"` or a `postgresql://` URL. By default it comes
+    from the settings.
     """
 
     def __init__(self, db: str | os.PathLike[str] | None = None) -> None:
@@ -95,6 +96,22 @@ class Hookline:
         instrument()
         with watching(observe):
             yield run_ids
+
+    def work(self, concurrency: int = 32, ready: Callable[[], None] = lambda: None) -> None:
+        """Be a worker until SIGINT or SIGTERM, then give the runs in progress time to end."""
+        services = self._services
+        if (queue := services.queue) is None:
+            raise InvalidInput(
+                "Nothing is queued for a worker unless workers = true is in hookline.toml, or "
+                "HOOKLINE_WORKERS=true is set, for dashboards and workers alike."
+            )
+        from agent_lib.runs.worker import work
+
+        executor = services.executor
+        services.start_upkeep()
+        ready()
+        work(queue, executor, services.agent_at, concurrency)
+        executor.drain()
 
     def start_upkeep(self) -> None:
         """Keep recovering crashed runs and expiring approvals in the background, until `close`."""

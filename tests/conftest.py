@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.environment import clean_environment
 from tests.support.provider import Provider
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.postgres"]
 
 settings.register_profile(
     "hookline",
@@ -56,9 +56,22 @@ def provider():
         yield server
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_databases") and "db" in metafunc.fixturenames:
+        metafunc.parametrize("db", ["sqlite", "postgres"], indirect=True)
+
+
 @pytest.fixture
-def hookline(tmp_path):
+def db(request, tmp_path):
+    """The location of an empty database: SQLite, and under `both_databases` Postgres too."""
+    if getattr(request, "param", None) == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    return str(tmp_path / "hookline.db")
+
+
+@pytest.fixture
+def hookline(db):
     from agent_lib import Hookline
 
-    with Hookline(db=str(tmp_path / "hookline.db")) as opened:
+    with Hookline(db=db) as opened:
         yield opened

@@ -146,6 +146,10 @@ class Settings(BaseSettings):
     weather_url: str = "https://api.open-meteo.com/v1/forecast"
     geocoding_url: str = "https://geocoding-api.open-meteo.com/v1/search"
     read_only_tools: tuple[str, ...] = ()
+    workers: bool = False
+    """Leave runs to `hookline worker` processes. Needs Postgres."""
+    shutdown_seconds: PositiveFloat = 30
+    """How long a process that is told to end waits for running tools."""
     limits: Limits = Limits()
     approvals: ApprovalSettings = ApprovalSettings()
     export: ExportSettings = ExportSettings()

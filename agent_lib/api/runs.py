@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from agent_lib.api.attachments import check_attachments
 from agent_lib.api.services import Services
-from agent_lib.records.errors import InvalidInput
-from agent_lib.records.events import Event, Restart, Said, Token
+from agent_lib.records.errors import Disconnected, InvalidInput
+from agent_lib.records.events import Event
+from agent_lib.records.messages import Message
 from agent_lib.records.runs import Run
 from agent_lib.runs.closing import end_run
-from agent_lib.runs.live import TICK_SECONDS
+from agent_lib.runs.live import Catchup
 from agent_lib.storage import approvals, runs, threads
 from agent_lib.storage.database import Connection
+from agent_lib.storage.owners import QUEUE
 from agent_lib.storage.runs import RunRow
 from agent_lib.storage.unpacking import Reader
 
@@ -20,12 +24,14 @@ if TYPE_CHECKING:
 
 DEFAULT_AGENT = "assistant"
 _THREAD_ID_CHARACTERS = 200
+_POLL_SECONDS = 0.1
 
 
 class Runs:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._db = services.db
+        self._recovered = 0.0
 
     def start(
         self,
@@ -55,10 +61,13 @@ class Runs:
         with self._db.read() as connection:
             thread = threads.find(connection, thread_id) if thread_id else None
             waiting = threads.open_run(connection, thread) if thread and reject_pending else None
+            if instead_of and state is None:
+                state = runs.row_of(connection, instead_of).state
         if agent is None or isinstance(agent, str):
             agent = services.registry.get(agent or (thread.agent if thread else DEFAULT_AGENT))
         if model:
             agent = on_model(agent, services.registry.models, model)
+        check_attachments(agent, blocks)
         if context is None:
             context = thread.context if thread and thread.context is not None else agent.context
         if waiting and thread and thread.agent == agent.name:
@@ -70,8 +79,7 @@ class Runs:
         return self.get(services.executor.start(agent, request))
 
     def get(self, run_id: str) -> Run:
-        with self._db.read() as connection:
-            return runs.get(connection, run_id)
+        return self._db.fetch(lambda connection: runs.get(connection, run_id))
 
     def wait(self, run_id: str) -> Run:
         """The run, once it has ended or paused. Ctrl-C stops it."""
@@ -79,14 +87,15 @@ class Runs:
             while True:
                 if executor := self._services.running:
                     executor.wait(run_id)
-                if (run := self.get(run_id)).status != "running":
-                    return run
-                time.sleep(TICK_SECONDS / 5)
-                self._services.recover()
+                running = self._db.fetch(lambda connection: runs.is_running(connection, run_id))
+                if not running and (run := self.get(run_id)).status != "running":
+                    break
+                self._pause()
         except KeyboardInterrupt:
             if executor := self._services.running:
                 executor.stop(run_id)
             raise
+        return run
 
     def follow(self, run_id: str) -> Iterator[Event | None]:
         """A run's events until it ends or pauses, beginning with its transcript so far.
@@ -100,9 +109,15 @@ class Runs:
         """Stop a run in whichever process it is, or close a paused one, and wait for that."""
         if executor := self._services.running:
             executor.stop(run_id)
+        queue = self._services.queue
         with self._db.write() as connection:
-            if runs.row_of(connection, run_id).status == "running":
+            row = runs.row_of(connection, run_id)
+            if row.status == "running":
                 runs.change(connection, run_id, stop_requested=True)
+                if queue and row.job_id:
+                    queue.cancel(connection, row.job_id)
+                if row.owner == QUEUE:
+                    end_run(connection, run_id, "stopped")
         run = self.wait(run_id)
         return self.close(run_id) if run.status == "paused" else run
 
@@ -114,6 +129,11 @@ class Runs:
             self._db.erase()
         return self.get(run_id)
 
+    def workers(self) -> int | None:
+        """How many workers are alive, or None if each process does its own runs."""
+        queue = self._services.queue
+        return queue.workers() if queue else None
+
     def can_resume(self, run_id: str) -> bool:
         with self._db.read() as connection:
             return _obstacle(connection, runs.row_of(connection, run_id)) is None
@@ -124,11 +144,11 @@ class Runs:
         services.recover()
         run = self.get(run_id)
         agent = services.agent_at(run.agent, run.code_version)
-        executor, owner = services.executor, services.owner.announce()
+        executor = services.executor
         with self._db.write() as connection:
             if obstacle := _obstacle(connection, runs.row_of(connection, run_id)):
                 raise InvalidInput(f"Run {run_id} cannot be continued: {obstacle}.")
-            runs.claim(connection, run_id, owner)
+            executor.claim(connection, run_id)
             row = runs.row_of(connection, run_id)
         executor.resume(agent, row)
         return self.get(run_id)
@@ -160,25 +180,27 @@ class Runs:
 
     def _poll(self, run_id: str) -> Iterator[Event | None]:
         """Follow a run of another process through the database."""
-        told, draft = 0, ""
+        catchup = Catchup()
+
+        def look(connection: Connection) -> tuple[RunRow, list[Message]]:
+            row = runs.row_of(connection, run_id)
+            return row, runs.transcript_of(row, Reader(connection, row.thread_id))
+
         while True:
-            with self._db.read() as connection:
-                row = runs.row_of(connection, run_id)
-                messages = runs.transcript_of(row, Reader(connection, row.thread_id))
-            if len(messages) > told:
-                yield from map(Said, messages[told:])
-                told, draft = len(messages), ""
+            row, messages = self._db.fetch(look)
+            yield from catchup.events(messages, row.draft, row.live)
             if row.status != "running":
                 return
-            if not (row.draft or "").startswith(draft):
-                draft = ""
-                yield Restart(row.model or "")
-            if fresh := (row.draft or "")[len(draft) :]:
-                draft += fresh
-                yield Token(fresh)
             yield None
-            time.sleep(TICK_SECONDS)
-            self._services.recover()
+            self._pause()
+
+    def _pause(self) -> None:
+        time.sleep(_POLL_SECONDS)
+        # However many wait, one of them a second looks for runs whose process has died.
+        if time.monotonic() > self._recovered + 1:
+            self._recovered = time.monotonic()
+            with suppress(Disconnected):
+                self._services.recover()
 
 
 def close_paused(connection: Connection, run_id: str, by: str, reason: str | None) -> bool:

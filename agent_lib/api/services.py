@@ -7,15 +7,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from agent_lib.agents.settings import Settings
-from agent_lib.records.errors import AgentChanged
+from agent_lib.records.errors import AgentChanged, InvalidInput
 from agent_lib.runs.recovery import recover
 from agent_lib.storage.database import Database
 from agent_lib.storage.owners import Owner
+from agent_lib.storage.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from agent_lib.agents.agent import Agent
     from agent_lib.agents.registry import Registry
     from agent_lib.runs.executor import Executor
+    from agent_lib.storage.queue import Queue
 
 _UPKEEP_SECONDS = 2.0
 
@@ -33,6 +35,7 @@ class Services:
         self.running: Executor | None = None
         """The executor, if this process has needed one."""
         self._registry: Registry | None = None
+        self._queue: Queue | None = None
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._upkeep: threading.Thread | None = None
@@ -52,8 +55,23 @@ class Services:
             if self.running is None:
                 from agent_lib.runs.executor import Executor
 
-                self.running = Executor(self.db, self.owner, self.settings.limits, self.listeners)
+                self.running = Executor(
+                    self.db, self.owner, self.settings, self.listeners, self.queue
+                )
             return self.running
+
+    @property
+    def queue(self) -> "Queue | None":
+        """None unless runs are left to workers."""
+        if self.settings.workers and self._queue is None:
+            if isinstance(self.db.backend, Sqlite):
+                raise InvalidInput(
+                    "Workers need Postgres. Pass --db postgresql://…, or take out workers = true."
+                )
+            from agent_lib.storage.queue import Queue
+
+            self._queue = Queue(self.db, self.db.backend)
+        return self._queue
 
     @property
     def person(self) -> str:

@@ -39,6 +39,8 @@ def ask(
         if text == "-":
             text = sys.stdin.read(hookline.settings.limits.message_characters + 1)
         hookline.runs.check_message(text, thread)
+        if hookline.runs.workers() == 0:
+            typer.echo("No worker is alive. The message waits for 'hookline worker'.", err=True)
         run = hookline.ask(
             hookline.load(agent) if agent else None,
             text,

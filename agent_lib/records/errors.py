@@ -21,6 +21,14 @@ class StorageError(HooklineError):
     """The database is locked, full, read-only, corrupt or too new."""
 
 
+class Disconnected(StorageError):
+    """The connection to the database dropped. The last transaction may or may not have counted."""
+
+
+class Forbidden(HooklineError):
+    """The signed-in person's role does not allow this."""
+
+
 class ThreadBusy(HooklineError):
     """The thread already has a run in progress."""
 

@@ -5,13 +5,15 @@ from typing import Any, Literal
 
 from agent_lib.records.messages import Message
 
+Channel = Literal["text", "reasoning"]
+
 
 @dataclass(frozen=True)
 class Token:
     """More of the reply that is being written."""
 
     text: str
-    channel: Literal["text", "reasoning"] = "text"
+    channel: Channel = "text"
 
 
 @dataclass(frozen=True)

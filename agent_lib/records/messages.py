@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from agent_lib.records.attachments import kind_of
+
 Role = Literal["user", "assistant", "tool", "system"]
 
 _ROLES: dict[str, Role] = {
@@ -62,6 +64,8 @@ class Message:
         """Read the fields of a LangChain message."""
         content = fields.get("content") or ""
         blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
+        typed = fields.get("type") == "human"
+        files = [b for b in blocks if kind_of(b) == "text"] if typed else []
         extra = fields.get("additional_kwargs") or {}
         thoughts = [b for b in blocks if b.get("type") in ("reasoning", "thinking")]
         reasoning = [extra.get("reasoning_content"), *map(_thought, thoughts)]
@@ -72,10 +76,12 @@ class Message:
         ]
         return cls(
             role=_ROLES.get(fields.get("type", ""), "user"),
-            text=text_of(content),
+            text=text_of([b for b in content if b not in files] if files else content),
             id=fields.get("id"),
             name=fields.get("name"),
-            blocks=tuple(b for b in blocks if b.get("type") != "text" and b not in thoughts),
+            blocks=tuple(
+                b for b in blocks if b in files or (b.get("type") != "text" and b not in thoughts)
+            ),
             reasoning="".join(part for part in reasoning if isinstance(part, str)),
             tool_calls=tuple(calls),
             tool_call_id=fields.get("tool_call_id"),

@@ -122,6 +122,8 @@ class Span:
     changes: tuple[Change, ...] = ()
     model: ModelAttempt | None = None
     tool: ToolUse | None = None
+    own_seconds: float | None = None
+    """For a hook: the time in its own code, without its handler's time or the recorder's."""
 
     @property
     def seconds(self) -> float:

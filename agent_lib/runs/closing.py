@@ -40,7 +40,9 @@ def end_run(
         stored = journal.load(connection, run_id, reader).values()
         records = [record for record in stored if record.state != "cancelled"]
         writer = ObjectWriter(row.thread_id)
-        for at, fields in reversed(list(_stand_ins(messages, records, row.draft, status))):
+        relayed = row.live and failure == "crashed" and row.live["after"] >= len(messages)
+        draft = row.live["text"] if relayed else row.draft
+        for at, fields in reversed(list(_stand_ins(messages, records, draft, status))):
             entries.insert(at, Entry(writer.put(dumps(fields))))
             messages.insert(at, Message.from_fields(fields))
         writer.flush(connection)
@@ -56,6 +58,7 @@ def end_run(
         ended_at=time.time(),
         owner=None,
         draft=None,
+        live=None,
         answer=answer,
         transcript=runs.pack_transcript(entries),
     )

@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from agent_lib.records.approvals import Outcome
+from agent_lib.records.errors import Disconnected
 from agent_lib.records.runs import Failure, RunStatus
 from agent_lib.records.usage import Usage
 from agent_lib.runs.closing import end_run, settle_approvals
@@ -69,13 +70,19 @@ class Ledger:
 
     def commit(self, ending: Ending | None = None) -> None:
         with self._lock:
-            self._write(ending, state=ending is None or ending.keep_state)
+            state = ending is None or ending.keep_state
+            try:
+                self._write(ending, state)
+            except Disconnected:
+                self._write(ending, state)  # Writing the same again is harmless.
 
     def show_progress(self) -> None:
         """Let other processes see how far the run is, if it has moved."""
         with self._lock:
             self._spans.update((span.id, span) for span in self._recorder.unsaved())
-            if not self._ended and (self._spans or self._draft != self._current_draft()):
+            # A worker's tokens travel in the run's `live` column instead.
+            drafted = not self._row.job_id and self._draft != self._current_draft()
+            if not self._ended and (self._spans or drafted):
                 self._write(None, state=False)
 
     def _write(self, ending: Ending | None, state: bool) -> None:
@@ -122,10 +129,11 @@ class Ledger:
             return end_run(connection, run_id, ending.status, error, ending.failure)
         settle_approvals(connection, run_id, ended=False)
         approvals.add(connection, ending.asks)
-        runs.change(connection, run_id, status="paused", owner=None, draft=None)
+        runs.change(connection, run_id, status="paused", owner=None, draft=None, live=None)
         erase = runs.drop_raw_input(connection, run_id)
         if ending.raw_input is not None:
-            runs.keep_raw_input(connection, run_id, ending.raw_input)
+            content = self._packer.scrubber.value(ending.raw_input, pii=False)
+            runs.keep_raw_input(connection, run_id, content)
         return erase
 
     def _current_draft(self) -> str | None:

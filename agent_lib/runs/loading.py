@@ -14,6 +14,7 @@ from agent_lib.runs.repair import repair
 from agent_lib.storage import approvals, journal, runs, traces
 from agent_lib.storage.database import Database
 from agent_lib.storage.packing import Restorer
+from agent_lib.storage.runs import Entry
 from agent_lib.storage.unpacking import Reader
 from agent_lib.storage.versions import Version
 
@@ -67,16 +68,27 @@ def _mend(execution: Execution, said: list[BaseMessage], has_state: bool) -> lis
     return mends
 
 
-def for_resume(db: Database, execution: Execution) -> Any:
+def from_storage(db: Database, execution: Execution, reusable: Reusable) -> Any:
+    """For a run that was paused or stopped, or that another process queued."""
     row, packer = execution.row, execution.packer
     with db.read() as connection:
         entries = runs.entries_of(row, Reader(connection, row.thread_id))
-        reusable = {}
-        if (content := runs.raw_input(connection, row.id)) is not None:
-            [stored] = Restorer(connection, row.thread_id).messages([entries[0].key])
-            raw = packer.versions.of(stored.model_copy(update={"content": content}))
-            raw.key, raw.exact = entries[0].key, False
-            reusable[raw.key] = raw
+        [message] = Restorer(connection, row.thread_id, packer).messages([entries[0].key])
+        raw = runs.raw_input(connection, row.id)
+        begun = runs.has_checkpoint(connection, row.id)
+    if raw is not None:
+        message = message.model_copy(update={"content": raw})
+    if not begun:
+        return for_message(db, execution, message, row.state, reusable)
+    asked = packer.versions.of(message)
+    if asked.key is None:
+        asked.key, asked.exact = entries[0].key, False
+    return _resume(db, execution, entries, {entries[0].key: asked})
+
+
+def _resume(db: Database, execution: Execution, entries: list[Entry], reusable: Reusable) -> Any:
+    row, packer = execution.row, execution.packer
+    with db.read() as connection:
         restorer = Restorer(connection, row.thread_id, packer, reusable)
         said = restorer.messages([entry.key for entry in entries])
         stand_ins = [m.stand_in for m in runs.transcript_of(row, Reader(connection, row.thread_id))]

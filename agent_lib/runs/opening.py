@@ -86,6 +86,7 @@ def open_run(
         scripted=agent.scripted,
         prompt=excerpt(text, 200),
         context=context,
+        state=packer.scrubber.value(plain(request.state)),
         outline=packer.put(outline(agent.graph)),
         transcript=runs.pack_transcript([Entry(packer.key_of(version))] if version else []),
     )

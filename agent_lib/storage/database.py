@@ -2,60 +2,39 @@
 
 import json
 import os
-import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, QueuePool, StaticPool, Table, create_engine
-from sqlalchemy.dialects.sqlite import Insert, insert
+from sqlalchemy import Connection, Table
+
+# SQLite has the same ON CONFLICT clause, and its compiler takes these statements too.
+from sqlalchemy.dialects.postgresql import Insert, insert
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from agent_lib.records.errors import StorageError
+from agent_lib.records.errors import Disconnected, StorageError
 from agent_lib.storage import migrations
+from agent_lib.storage.sqlite import Sqlite
 
-__all__ = ["Connection", "Database", "upsert"]
+if TYPE_CHECKING:
+    from agent_lib.storage.postgres import Postgres
 
-BUSY_SECONDS = 15.0
+__all__ = ["Connection", "Database", "insert", "upsert"]
 
-_FAULTS = {
-    sqlite3.SQLITE_BUSY: "is locked by another program. Close that program and try again",
-    sqlite3.SQLITE_FULL: "cannot grow, because its disk is full. Free some space and try again",
-    sqlite3.SQLITE_READONLY: "is read-only. Allow writing to it and to its folder",
-    sqlite3.SQLITE_CORRUPT: "is corrupt. Restore a backup, or name another file with --db",
-    sqlite3.SQLITE_NOTADB: "is corrupt or is not a SQLite file. Name another file with --db",
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file in a writable folder",
-    sqlite3.SQLITE_IOERR: "could not be read or written. Check that its disk is not full",
-}
+T = TypeVar("T")
 
 
 class Database:
-    """A SQLite file, or with the location `memory` a database that ends with the process."""
+    """A SQLite file, a `postgresql://` URL, or `memory` for one that ends with the process."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        location = os.fspath(location)
-        if "://" in location or not location:
-            raise StorageError(
-                "The database must be the path of a SQLite file, or 'memory'. "
-                "Database URLs are not supported."
-            )
-        self.path = None if location == "memory" else Path(location).expanduser().resolve()
-        self.name = location
+        self.backend = _backend_for(os.fspath(location))
+        self.name = self.backend.name
+        self.path = self.backend.path
         # Threads queue here rather than in SQLite's busy handler, which polls and is not fair.
         self._writing = threading.RLock()
-        pool: dict[str, Any] = (
-            {"poolclass": QueuePool, "max_overflow": -1} if self.path else {"poolclass": StaticPool}
-        )
-        self._engine = create_engine(
-            "sqlite://",
-            creator=self._connect,
-            hide_parameters=True,
-            json_serializer=partial(json.dumps, ensure_ascii=False),
-            **pool,
-        )
         try:
             self._prepare()
         except BaseException:
@@ -64,61 +43,75 @@ class Database:
 
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view. Do not nest transactions."""
-        return self._transaction("BEGIN", nullcontext() if self.path else self._writing)
+        lock = self._writing if self.backend.one_connection else nullcontext()
+        return self._transaction(self.backend.begin_read, lock)
+
+    def fetch(self, query: Callable[[Connection], T]) -> T:
+        """Read, and read again if the connection dropped half way."""
+        with suppress(Disconnected), self.read() as connection:
+            return query(connection)
+        with self.read() as connection:
+            return query(connection)
 
     def write(self) -> AbstractContextManager[Connection]:
         """A transaction that excludes every other writer from its start."""
-        return self._transaction("BEGIN IMMEDIATE", self._writing)
+        return self._transaction(self.backend.begin_write, self._writing)
+
+    def jot(self) -> AbstractContextManager[Connection]:
+        """A quick transaction for what a crash may lose. Let it change one row."""
+        exclusive = self.backend.begin_jot == self.backend.begin_write
+        return self._transaction(
+            self.backend.begin_jot, self._writing if exclusive else nullcontext()
+        )
 
     def erase(self, *, shrink: bool = False) -> None:
-        """Clear deleted rows out of the write-ahead log. `shrink` also frees their disk space."""
-        if shrink:
-            self._outside_transaction("VACUUM")
-        self._outside_transaction("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Clear deleted rows out of SQLite's log. `shrink` also frees their disk space."""
+        self._outside_transaction([*(self.backend.shrink if shrink else ()), *self.backend.erase])
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.backend.engine.dispose()
 
     def _prepare(self) -> None:
-        if self.path and not self.path.exists():
-            try:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                self.path.touch(mode=0o600)
-            except OSError as error:
-                raise StorageError(
-                    f"The database {self.name} cannot be created: {error.strerror}."
-                ) from None
         with self.read() as connection:
             if migrations.is_current(connection, self.name):
                 return
         with self.write() as connection:
             migrations.upgrade(connection, self.name)
-        self._outside_transaction("PRAGMA journal_mode=WAL")
+        self._outside_transaction(self.backend.after_creation)
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self.path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        connection.execute("PRAGMA foreign_keys=ON")
-        connection.execute("PRAGMA secure_delete=ON")
-        return connection
-
-    def _outside_transaction(self, statement: str) -> None:
-        with self._transaction(statement, self._writing):
-            pass
+    def _outside_transaction(self, statements: Sequence[str]) -> None:
+        for statement in statements:
+            with self._transaction(statement, self._writing):
+                pass
 
     @contextmanager
     def _transaction(self, begin: str, lock: AbstractContextManager[Any]) -> Iterator[Connection]:
+        # Both drivers are in autocommit mode, so that the transaction begins as `begin` says.
         try:
-            with lock, self._engine.begin() as connection:
+            with lock, self.backend.connect() as connection, connection.begin():
                 connection.exec_driver_sql(begin).close()
                 yield connection
         except IntegrityError:
             raise
         except DBAPIError as error:
-            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
-            fault = _FAULTS.get(code, f"refused a request: {error.orig}")
-            raise StorageError(f"The database {self.name} {fault}.") from error
+            raise self.backend.explain(error.orig) from error
+
+
+def _backend_for(location: str) -> "Sqlite | Postgres":
+    options = {"hide_parameters": True, "json_serializer": partial(json.dumps, ensure_ascii=False)}
+    if location.startswith(("postgresql://", "postgres://")):
+        try:
+            from agent_lib.storage.postgres import Postgres
+        except ImportError:
+            raise StorageError(
+                "Postgres needs Hookline's postgres extra: pip install '.[postgres]' in its clone."
+            ) from None
+        return Postgres(location, **options)
+    if "://" in location or not location:
+        raise StorageError(
+            "The database must be the path of a SQLite file, 'memory', or a postgresql:// URL."
+        )
+    return Sqlite(location, **options)
 
 
 def upsert(table: Table) -> Insert:

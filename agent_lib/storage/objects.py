@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.dialects.sqlite import insert
 
 from agent_lib.records.errors import StorageError
-from agent_lib.storage.database import Connection
+from agent_lib.storage.database import Connection, insert
 from agent_lib.storage.tables.runs import objects
 
 KEY_BYTES = 16

@@ -24,6 +24,7 @@ _BY_ID = select(runs).where(runs.c.id == bindparam("run_id"))
 _RUNNING = select(runs.c.id, runs.c.owner, runs.c.stop_requested).where(runs.c.status == "running")
 _HAS_CHECKPOINT = select(checkpoints.c.run_id).where(checkpoints.c.run_id == bindparam("run_id"))
 _DROP_RAW_INPUT = delete(raw_inputs).where(raw_inputs.c.run_id == bindparam("run_id"))
+_STATUS = select(runs.c.status).where(runs.c.id == bindparam("run_id"))
 _INSERT = insert(runs)
 _UPDATE = update(runs).where(runs.c.id == bindparam("run_id"))
 _UPDATE_OWNED = update(runs).where(
@@ -66,6 +67,10 @@ def row_of(connection: Connection, run_id: str) -> RunRow:
 
 def get(connection: Connection, run_id: str) -> Run:
     return records_of(connection, [row_of(connection, run_id)])[0]
+
+
+def is_running(connection: Connection, run_id: str) -> bool:
+    return bool(connection.scalar(_STATUS, {"run_id": run_id}) == "running")
 
 
 def usage_of(row: RunRow) -> Usage:
@@ -126,7 +131,7 @@ def change_owned(connection: Connection, run_id: str, by: str, **columns: Any) -
 
 def claim(connection: Connection, run_id: str, owner: str) -> None:
     """Set a run going again."""
-    cleared = dict.fromkeys(("ended_at", "error", "failure", "answer"))
+    cleared = dict.fromkeys(("ended_at", "error", "failure", "answer", "job_id"))
     change(connection, run_id, status="running", owner=owner, stop_requested=False, **cleared)
 
 
@@ -187,8 +192,9 @@ def has_checkpoint(connection: Connection, run_id: str) -> bool:
 
 
 def raw_input(connection: Connection, run_id: str) -> Any:
+    """The content of a message that the agent's PII middleware has yet to see."""
     body = connection.scalar(select(raw_inputs.c.body).where(raw_inputs.c.run_id == run_id))
-    return body and loads(body)
+    return loads(body) if body else None
 
 
 def keep_raw_input(connection: Connection, run_id: str, content: Any) -> None:

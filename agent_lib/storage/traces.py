@@ -3,12 +3,12 @@
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import bindparam, func, insert, select
+from sqlalchemy import bindparam, func, select
 
 from agent_lib.records.runs import Layer, Outline
 from agent_lib.records.spans import Change, ModelAttempt, ModelRequest, Span, ToolUse
 from agent_lib.records.usage import Usage
-from agent_lib.storage.database import Connection
+from agent_lib.storage.database import Connection, upsert
 from agent_lib.storage.objects import compress, decompress
 from agent_lib.storage.runs import RunRow
 from agent_lib.storage.tables.runs import checkpoints, trace_parts
@@ -16,7 +16,7 @@ from agent_lib.storage.unpacking import Reader, dumps, loads
 
 CHANGE_FIELDS = tuple(field.name for field in fields(Change))
 _OF_RUN = trace_parts.c.run_id == bindparam("run_id")
-_APPEND = insert(trace_parts)
+_APPEND = upsert(trace_parts)
 
 
 def next_part(connection: Connection, run_id: str) -> int:
@@ -57,6 +57,7 @@ def _span(packed: list[Any], live: bool) -> Span:
         tuple(Change(*change) for change in changes),
         ModelAttempt(Usage(*usage), **details) if kind == "model" else None,
         ToolUse(**details) if kind == "tool" else None,
+        details.get("own"),
     )
 
 

@@ -31,6 +31,7 @@ class Firing:
         self.outer = frame
         self.recorder = frame.recorder
         self.result: Any = None
+        self.in_handler = 0.0
         self.state: StateWatch | None = None
         self.span = self.recorder.open(
             "hook", site.middleware, frame.span, site.hook, site.blueprint.name
@@ -39,10 +40,12 @@ class Firing:
 
     def __enter__(self) -> "Firing":
         self._token = current.set(Frame(self.recorder, self.span, True))
+        self._entered = self.recorder.now()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.span.end = self.recorder.now()
+        self.span.details["own"] = max(self.span.end - self._entered - self.in_handler, 0.0)
         current.reset(self._token)
         self.finish(error)
         self.recorder.close(self.span, error)
@@ -161,6 +164,7 @@ class Passage:
 
     def __enter__(self) -> "Passage":
         firing = self._firing
+        self._entered = firing.recorder.now()
         firing.pass_in(self._request)
         frame = Frame(firing.recorder, firing.span, firing.outer.aside)
         self._token: Token[Frame | None] = current.set(frame)
@@ -169,6 +173,7 @@ class Passage:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         current.reset(self._token)
         self._firing.pass_out(self._request, self.result, error)
+        self._firing.in_handler += self._firing.recorder.now() - self._entered
 
 
 def _repeats(change: Change, edits: list[Change]) -> bool:

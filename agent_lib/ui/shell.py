@@ -103,7 +103,7 @@ def _import_chart_libraries() -> None:
 
 def navigation() -> st.Page:
     """Draw the navigation and return the page to run."""
-    st.set_page_config(page_title="Hookline", page_icon=_ICON, layout="wide")
+    st.set_page_config(page_title="Hookline", page_icon=_ICON)
     st.logo(_ICON, size="large")
     pending = hookline().approvals.count()
     pages = {
@@ -120,7 +120,10 @@ def navigation() -> st.Page:
     if HOME not in pages:  # TEMPORARY
         pages = {HOME: st.Page(lambda: st.write("Hookline"), title="Chat", default=True), **pages}
     page = st.navigation(list(pages.values()), position="top")
-    st.set_page_config(page_title=f"{page.title} · Hookline")
+    st.set_page_config(
+        page_title=f"{page.title} · Hookline",
+        layout="centered" if page is pages.get(HOME) else "wide",
+    )
     _follow_pending(pending)
     if page is not pages.get(HOME):
         # Plotly takes pandas from `sys.modules`, even while the warm-up is half way through it.

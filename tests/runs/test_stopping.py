@@ -27,6 +27,7 @@ from agent_lib.runs import executor
 from tests.support.provider import Call, Reply
 from tests.support.stacks import add, build, layer, said, spans_of
 
+pytestmark = pytest.mark.both_databases
 both_modes = pytest.mark.parametrize("asynchronous", [False, True])
 
 
@@ -139,10 +140,10 @@ def test_stop_cancels_an_async_tool(hookline, provider, slow, asynchronous):
     assert hookline.threads.messages(run.thread_id)[-1].stand_in == "unknown"
 
 
-def test_another_process_can_follow_and_stop_a_run(hookline, provider):
+def test_another_process_can_follow_and_stop_a_run(hookline, db, provider):
     provider.reply(Reply("Once upon a time", gate=threading.Event(), gate_after=2))
     run = hookline.runs.start(hookline.load(build(provider.model())), "A story")
-    with Hookline(db="hookline.db") as other:
+    with Hookline(db=db) as other:
         until(other, run, lambda event: isinstance(event, Token) and "upon" in event.text)
         assert other.runs.stop(run.run_id).answer == "Once upon "
 
@@ -183,7 +184,7 @@ def test_custom_state_survives_a_stop(hookline, provider, slow):
 
 
 @pytest.mark.parametrize("then", ["continue", "ask"])
-def test_a_deep_agents_files_and_its_subagents_progress_survive(provider, slow, then):
+def test_a_deep_agents_files_and_its_subagents_progress_survive(db, provider, slow, then):
     instrument()
     graph = create_deep_agent(provider.model(), [slow.wait])
     provider.reply(
@@ -192,11 +193,11 @@ def test_a_deep_agents_files_and_its_subagents_progress_survive(provider, slow, 
         Call("write_file", {"file_path": "/sub.md", "content": "Sub notes"}),
         Call("wait"),
     )
-    with Hookline(db="deep.db") as first:
+    with Hookline(db=db) as first:
         run = first.runs.start(first.load(graph), "Plan")
         slow.started.wait()
         first.runs.stop(run.run_id)
-    with Hookline(db="deep.db") as second:
+    with Hookline(db=db) as second:
         agent = second.load(graph)
         if then == "continue":
             provider.reply("Sub done.", "All done.")

@@ -23,6 +23,8 @@ from agent_lib.records.events import Activity, Progress, Restart, Said, Token
 from tests.support.provider import Call, Reply
 from tests.support.stacks import build, said, spans_of
 
+pytestmark = pytest.mark.both_databases
+
 
 def events_of(hookline, provider, agent, first):
     """Holds the first reply until the follower is there."""
@@ -167,9 +169,9 @@ def test_a_thread_stays_with_its_agent(hookline):
         hookline.ask(hookline.load(build(name="second")), "Hi", thread_id="t")
 
 
-@pytest.mark.parametrize("db", ["memory", "many.db"])
-def test_conversations_at_once_do_not_mix(provider, db):
-    with Hookline(db=db) as hookline, ThreadPoolExecutor(12) as pool:
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_conversations_at_once_do_not_mix(provider, db, in_memory):
+    with Hookline(db="memory" if in_memory else db) as hookline, ThreadPoolExecutor(12) as pool:
         agent = hookline.load(build(provider.model()))
         texts = [f"thread {number} says this" for number in range(12)]
         runs = list(pool.map(lambda text: hookline.ask(agent, text), texts))

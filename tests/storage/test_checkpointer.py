@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import pytest
 from deepagents import create_deep_agent
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.conformance import checkpointer_test, validate
@@ -47,19 +48,21 @@ def test_a_thread_grows_by_the_same_amount_each_turn(hookline):
     assert sizes[79] - sizes[49] < 1.5 * (sizes[39] - sizes[9])
 
 
-def test_a_long_message_is_stored_once(hookline):
+@pytest.mark.both_databases
+def test_a_long_message_is_stored_once(hookline, db):
     agent = hookline.load(build(middleware=[layer("One")]))
     block = {"type": "image", "base64": "QUJD" * 5000, "mime_type": "image/png"}
     hookline.ask(agent, "Look", thread_id="t", blocks=[block])
     hookline.ask(agent, "Again", thread_id="t", blocks=[block])
-    assert stored_bytes().count(b"QUJD" * 5000) == 1
+    assert stored_bytes(db).count(b"QUJD" * 5000) == 1
 
 
-def test_a_deep_agents_history_survives_restarts_and_snapshots(provider):
+@pytest.mark.both_databases
+def test_a_deep_agents_history_survives_restarts_and_snapshots(provider, db):
     instrument()
     graph = create_deep_agent(provider.model())
     for turns in (range(20), range(20, 40)):
-        with Hookline(db="deep.db") as hookline:
+        with Hookline(db=db) as hookline:
             for turn in turns:
                 hookline.ask(hookline.load(graph), str(turn), thread_id="t")
     sent = [m["content"] for m in provider.requests[-1].messages if m["role"] != "system"]
@@ -76,7 +79,8 @@ class Shop(MessagesState):
     visits: Annotated[list, operator.iadd]
 
 
-def test_objects_in_state_and_a_subgraphs_own_memory_come_back():
+@pytest.mark.both_databases
+def test_objects_in_state_and_a_subgraphs_own_memory_come_back(db):
     class Inner(MessagesState):
         calls: Annotated[int, operator.add]
 
@@ -91,7 +95,7 @@ def test_objects_in_state_and_a_subgraphs_own_memory_come_back():
 
     graph = StateGraph(Shop).add_node(shop).add_edge(START, "shop").compile()
     for expected in ("1 0 1", "2 1 2", "3 2 3"):
-        with Hookline(db="shop.db") as hookline:
+        with Hookline(db=db) as hookline:
             assert hookline.ask(hookline.load(graph), "Buy", thread_id="t").answer == expected
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import event
 
 from agent_lib import Hookline
 from agent_lib.records.errors import StorageError
-from agent_lib.storage import database
+from agent_lib.storage import sqlite
 from tests.support.stacks import build, said
 
 DB = Path("kept.db")
@@ -30,7 +30,7 @@ def execute(statement):
 
 def with_pragma(hookline, pragma):
     """Limits that a disk would set, which tests running as root cannot get from permissions."""
-    engine = hookline._services.db._engine
+    engine = hookline._services.db.backend.engine
     engine.dispose()
     event.listen(engine, "connect", lambda connection, record: connection.execute(pragma))
 
@@ -72,7 +72,7 @@ def test_one_that_cannot_be_written_can_still_be_read(kept, pragma, words):
 
 
 def test_a_lock_is_reported_and_a_run_that_it_held_up_is_not_lost(kept, monkeypatch):
-    monkeypatch.setattr(database, "BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.05)
     other = sqlite3.connect(DB, isolation_level=None, check_same_thread=False)
 
     @tool
@@ -95,7 +95,7 @@ def test_a_lock_is_reported_and_a_run_that_it_held_up_is_not_lost(kept, monkeypa
 
 
 def test_a_tool_whose_start_cannot_be_stored_does_not_run(kept, monkeypatch):
-    monkeypatch.setattr(database, "BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.05)
     other, ran = sqlite3.connect(DB, isolation_level=None, check_same_thread=False), []
 
     @after_model

@@ -17,10 +17,12 @@ from agent_lib.storage.packing import Packer, Restorer
 from agent_lib.storage.scrubber import Scrubber
 from agent_lib.storage.unpacking import dumps
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
-def connection():
-    with closing(Database("memory")) as db, db.write() as opened:
+def connection(db):
+    with closing(Database(db)) as database, database.write() as opened:
         threads.add(opened, id="t", title="", agent="", origin="chat")
         yield opened
 

@@ -5,6 +5,7 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 from langchain import agents
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
@@ -98,13 +99,26 @@ def said(hookline, run):
 
 def stored_bytes(path="hookline.db"):
     """The database's files as they are, and then every value in it, decompressed."""
-    found = [file.read_bytes() for file in Path().glob(f"{path}*") if file.is_file()]
+    if "://" in path:
+        return _live_rows(path)
+    found = [
+        file.read_bytes()
+        for file in Path(path).parent.glob(f"{Path(path).name}*")
+        if file.is_file()
+    ]
     with closing(sqlite3.connect(path)) as connection:
         tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         for (table,) in tables.fetchall():
             for row in connection.execute(f'SELECT * FROM "{table}"'):
                 found += map(_decoded, row)
     return b"\n".join(found)
+
+
+def _live_rows(url):
+    with psycopg.connect(url) as connection:
+        tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        rows = [row for (name,) in tables for row in connection.execute(f'SELECT * FROM "{name}"')]
+    return b"\n".join(_decoded(value) for row in rows for value in row)
 
 
 def _decoded(value):

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -74,14 +75,26 @@ runs = Table(
     Column("prompt", Text, nullable=False),
     Column("badges", JSON(none_as_null=True)),
     Column("context", JSON(none_as_null=True)),
+    Column("state", JSON(none_as_null=True)),
     Column("structured_response", JSON(none_as_null=True)),
     Column("outline", LargeBinary),
     Column("transcript", LargeBinary, nullable=False),
     Column("answer", LargeBinary),
     Column("draft", Text),
+    Column("job_id", BigInteger),
+    Column("live", JSON(none_as_null=True)),
     Index("ix_runs_branches", "thread_id", "parent_run_id"),
+    Index("ix_runs_agent", "agent", "started_at"),
+    Index("ix_runs_model", "model", "started_at"),
+    Index("ix_runs_origin", "origin", "started_at"),
     Index("ix_runs_status", "status", "started_at"),
-    Index("one_open_run_a_thread", "thread_id", unique=True, sqlite_where=_OPEN),
+    Index(
+        "one_open_run_a_thread",
+        "thread_id",
+        unique=True,
+        sqlite_where=_OPEN,
+        postgresql_where=_OPEN,
+    ),
 )
 
 objects = Table(
@@ -121,6 +134,14 @@ search_texts = Table(
     metadata,
     owned_by("run_id", "runs.id", primary_key=True),
     Column("text", Text, nullable=False),
+)
+
+# Used on Postgres alone, where a lock goes with its connection and not with its process.
+owners = Table(
+    "owners",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
 )
 
 raw_inputs = Table(
