@@ -1,0 +1,130 @@
+"""What a contender's tool calls get in place of running, and which of them may run."""
+
+import json
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+from langchain.agents.middleware import (
+    LLMToolEmulator,
+    TodoListMiddleware,
+    ToolCallRequest,
+    ToolSearchMiddleware,
+)
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+
+from agent_lib.agents.agent import Agent
+from agent_lib.agents.middleware import Subagent
+from agent_lib.agents.tools import get_profile, update_profile
+from agent_lib.records.spans import Span
+from agent_lib.runs.journal import replay
+from agent_lib.storage.journal import Record
+from agent_lib.tracing.blueprint import Middleware, blueprint_of
+from agent_lib.tracing.policy import Invocation, Substitute
+
+NOT_EXECUTED = (
+    "[not executed] This is a comparison, so {tool} was not executed and has no result. "
+    "Do not call it again. Carry on without it."
+)
+
+Hosts = Callable[[Any], bool]
+"""Whether the subagent that a call with these arguments starts is one whose tools are seen."""
+
+
+def contained_tools(agent: Agent) -> Iterator[tuple[BaseTool, Hosts | None]]:
+    """The tools that touch only the run's own state, and those that only host a subagent.
+
+    They are known by identity, so a user's tool of the same name is not among them.
+    """
+    for blueprint in agent.blueprints:
+        for tool in blueprint.tools.values():
+            if tool is get_profile or tool is update_profile:
+                yield tool, None
+        for each in blueprint.middleware:
+            if _keeps_to_state(each):
+                yield from ((tool, None) for tool in each.tools)
+            elif hosts := _hosting(each):
+                yield from ((tool, hosts) for tool in each.tools)
+
+
+def _from_deepagents(value: object, name: str) -> bool:
+    return type(value).__name__ == name and type(value).__module__.startswith("deepagents.")
+
+
+def _keeps_to_state(middleware: Middleware) -> bool:
+    if _from_deepagents(middleware, "FilesystemMiddleware"):
+        return _from_deepagents(vars(middleware)["backend"], "StateBackend")
+    return type(middleware) in (TodoListMiddleware, ToolSearchMiddleware)
+
+
+def _hosting(middleware: Middleware) -> Hosts | None:
+    if type(middleware) is Subagent and blueprint_of(middleware.agent):
+        return lambda args: True
+    if not _from_deepagents(middleware, "SubAgentMiddleware"):
+        return None
+    # A ready-made runnable may be any code at all.
+    opaque = [
+        spec["name"]
+        for spec in vars(middleware)["_subagents"]
+        if "runnable" in spec and not blueprint_of(spec["runnable"])
+    ]
+    return lambda args: isinstance(args, dict) and args.get("subagent_type") not in opaque
+
+
+class RecordedResults:
+    """The results of a past turn. Equal calls get them in order, and then the last again."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self._spans: dict[str, list[Span]] = defaultdict(list)
+        for span in spans:
+            if span.tool and span.tool.executed and (span.tool.result or span.status == "error"):
+                self._spans[_key(span.name, span.tool.args)].append(span)
+        self._used: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def take(self, invocation: Invocation, stored_args: Any) -> Substitute | None:
+        key = _key(invocation.tool.name, stored_args)
+        if not (spans := self._spans.get(key)):
+            return None
+        with self._lock:
+            span = spans[min(self._used[key], len(spans) - 1)]
+            self._used[key] += 1
+        if (result := span.tool and span.tool.result) is None:
+            kind, _, text = (span.error or "").partition(": ")
+            failed = Record(span.name, None, None, None, False, 0, "failed", error=(kind, text))
+            return replay(failed, invocation)
+        if invocation.call_id is None:
+            return Substitute(_as_returned(invocation.tool, result.text))
+        blocks = [{"type": "text", "text": result.text}] * bool(result.text) + list(result.blocks)
+        return answered(invocation, blocks if result.blocks else result.text, result.failed)
+
+
+def answered(invocation: Invocation, content: Any, failed: bool = False) -> Substitute:
+    if invocation.call_id is None:
+        return Substitute(content)
+    status = "error" if failed else "success"
+    name, call_id = invocation.tool.name, invocation.call_id
+    return Substitute(ToolMessage(content, name=name, tool_call_id=call_id, status=status))
+
+
+def emulated(invocation: Invocation, model: Any) -> Substitute:
+    call = {"name": invocation.tool.name, "args": invocation.args, "id": invocation.call_id or ""}
+    request = ToolCallRequest(cast(Any, call), invocation.tool, {}, cast(Any, None))
+    reply = LLMToolEmulator[Any](model=model).wrap_tool_call(request, cast(Any, None))
+    return answered(invocation, cast(ToolMessage, reply).content)
+
+
+def _key(tool: str, args: Any) -> str:
+    return json.dumps([tool, args], sort_keys=True, default=str)
+
+
+def _as_returned(tool: BaseTool, text: str) -> Any:
+    """Code that calls a tool directly gets its value, which the trace holds as JSON."""
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+    if getattr(function, "__annotations__", {}).get("return") not in (str, "str"):
+        with suppress(ValueError):
+            return json.loads(text)
+    return text
