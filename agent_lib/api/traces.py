@@ -9,6 +9,8 @@ from agent_lib.records.spans import ModelRequest, Span
 from agent_lib.storage import approvals, run_search, run_state, runs, traces
 from agent_lib.storage.run_search import Facet, RunFilter
 from agent_lib.storage.run_state import RunState
+from agent_lib.storage.thread_traces import ThreadTraces
+from agent_lib.tracing.context_size import ContextGrowth, growth_of
 
 __all__ = ["RunFilter", "RunState", "Traces"]
 
@@ -58,6 +60,12 @@ class Traces:
     def outline(self, run_id: str) -> Outline:
         with self._db.read() as connection:
             return traces.outline_of(connection, runs.row_of(connection, run_id))
+
+    def context_growth(self, run_id: str, *, turns: int = 500) -> ContextGrowth:
+        """The size of each request in the run's thread, and each middleware's part in that."""
+        with self._db.read() as connection:
+            thread = ThreadTraces(connection, runs.row_of(connection, run_id))
+            return growth_of(thread.around(turns), thread.request)
 
     def state(self, run_id: str) -> RunState:
         """The run's context, and the agent's state as the run left it."""

@@ -7,14 +7,17 @@ from agent_lib.commands.printing import exact, print_json, run_summary, say
 from agent_lib.records import formats
 from agent_lib.records.spans import Span
 from agent_lib.records.wording import excerpt
+from agent_lib.tracing.account import Step, account_of
+from agent_lib.tracing.tree import SpanTree, public_changes
 
 
 def trace(
     run_id: RunId, agent: AgentOption = None, db: DbOption = None, as_json: JsonOption = False
 ) -> None:
-    """Print every hook, model attempt and tool call of a run, with what each changed."""
+    """Print who changed what in a run, and then every hook, model attempt and tool call."""
     with opened(db) as hookline:
         found = hookline.traces.get(run_id)
+        asked = hookline.approvals.of_run(run_id)
     if as_json:
         print_json(found)
         return
@@ -23,32 +26,39 @@ def trace(
     say(f"{run_summary(run)}\n", dim=True)
     if run.partial:
         say("Partial: the graph was built by hand or before instrument(), so hooks may be missing.")
-    children: dict[int | None, list[Span]] = {}
-    for span in found.spans:
-        children.setdefault(span.parent_id, []).append(span)
-    waiting = [(span, 0) for span in reversed(children.get(None, []))]
-    while waiting:
-        span, depth = waiting.pop()
-        inner = children.get(span.id, [])
-        _print_span(span, "  " * depth, inherited=any(c.error == span.error for c in inner))
-        waiting += [(child, depth + 1) for child in reversed(inner)]
+    tree = SpanTree(found.spans)
+    for step in account_of(run, tree, asked):
+        _print_step(step)
+    say()
+    for span, depth in tree.walk():
+        _print_span(span, "  " * depth, tree)
     if run.error:
         say(f"\n{run.error}")
 
 
-def _print_span(span: Span, indent: str, inherited: bool) -> None:
+def _print_step(step: Step) -> None:
+    words = [step.actor, step.text]
+    if step.within:
+        words.append(f"inside {step.within}")
+    if step.repeats:
+        words.append(f"({len(step.span_ids):,} times)")
+    detail = f": {step.detail}" if step.detail else ""
+    say(f"{step.span.id:>4}  {' '.join(words)}{detail}")
+
+
+def _print_span(span: Span, indent: str, tree: SpanTree) -> None:
     facts = [f"{span.name}.{span.hook}" if span.hook else f"{span.kind} {span.name}"]
     if span.tool:
         facts[0] += f" {excerpt(exact(span.tool.args), 80)}"
-    facts.append(formats.duration(span.seconds))
+    facts.append(formats.duration(tree.seconds(span)))
+    if tree.children(span):
+        facts[-1] += f" (own {formats.duration(tree.own_seconds(span))})"
     if span.model and span.status == "ok":
         facts.append(formats.usage_summary(span.model.usage))
     if span.status != "ok":
         facts.append(span.status)
-    changes = [change for change in span.changes if not change.private]
-    idle = span.kind == "hook" and span.status == "ok" and not changes
-    say(f"{span.id:>4}  {indent}{' · '.join(facts)}", dim=idle)
-    for change in changes:
+    say(f"{span.id:>4}  {indent}{' · '.join(facts)}", dim=tree.idle(span))
+    for change in public_changes(span):
         say(f"      {indent}  → {change.summary}")
-    if span.error and not inherited:
+    if span.error and tree.raised(span):
         say(f"      {indent}  ✗ {excerpt(span.error, 200)}")

@@ -1,8 +1,9 @@
 """The heart of a change in a few words: `amount: 100 → 1000`."""
 
 import json
+import operator
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from agent_lib.records.messages import Message, ToolCall, Withheld
@@ -55,6 +56,11 @@ def redactions(before: Message, after: Message) -> list[Withheld]:
     return [each for each in before.withheld if each not in after.withheld]
 
 
+def alike(old: Sequence[str], new: Sequence[str]) -> int:
+    """How many items both begin with."""
+    return sum(takewhile(bool, map(operator.eq, old, new)))
+
+
 def _rewrite(before: Message, after: Message) -> str:
     if removed := redactions(before, after):
         return excerpt(", ".join(f"{each.kind} → {each.placeholder}" for each in removed), _LENGTH)
@@ -82,16 +88,16 @@ def _edit(before: Any, after: Any) -> str:
 
 def _middles(before: str, after: str) -> tuple[str, str]:
     """Both texts without the whole words that they begin and end with alike."""
-    start = _shared([before, after])
+    start = _shared(before, after)
     before, after = before[start:], after[start:]
-    end = _shared([before[::-1], after[::-1]])
+    end = _shared(before[::-1], after[::-1])
     return before[: len(before) - end], after[: len(after) - end]
 
 
-def _shared(texts: Sequence[str]) -> int:
-    at = len(commonprefix(texts))
-    if any(_in_word(text[at : at + 1]) for text in texts):
-        while at and _in_word(texts[0][at - 1]):
+def _shared(before: str, after: str) -> int:
+    at = alike(before, after)
+    if _in_word(before[at : at + 1]) or _in_word(after[at : at + 1]):
+        while at and _in_word(before[at - 1]):
             at -= 1
     return at
 

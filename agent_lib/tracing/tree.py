@@ -35,6 +35,10 @@ class SpanTree:
     def children(self, span: Span) -> Sequence[Span]:
         return self._children.get(span.id, ())
 
+    def siblings(self, span: Span) -> Sequence[Span]:
+        """The span itself is among them."""
+        return self._children.get(span.parent_id, self.roots)
+
     def ancestors(self, span: Span) -> Iterator[Span]:
         """Innermost first."""
         while span.parent_id in self.by_id:

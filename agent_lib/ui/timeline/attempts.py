@@ -11,7 +11,7 @@ from agent_lib.records.wording import excerpt
 from agent_lib.tracing.gists import as_text
 from agent_lib.ui import shell
 from agent_lib.ui.text import plain
-from agent_lib.ui.timeline import cards, charts
+from agent_lib.ui.timeline import cards, charts, steps
 from agent_lib.ui.timeline.reading import Reading
 
 _PAGE_MESSAGES = 20
@@ -37,6 +37,7 @@ def show_one(reading: Reading, span: Span, attempt: ModelAttempt) -> None:
     if attempt.response:
         st.markdown("**Returned**" if span.status == "ok" else "**Returned before it broke off**")
         cards.show(cards.message(attempt.response))
+    steps.show_shapers(reading, span, "Hooks that shaped its request")
     if attempt.request_key is None:
         return
     request = shell.hookline().traces.request(reading.run.run_id, span)

@@ -1,6 +1,7 @@
 """What the page's charts share: their frame, their hover text, paging and selecting a span."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -19,12 +20,14 @@ Figure = dict[str, Any]
 
 MUTED = "#7C8491"
 RULE = "rgba(124,132,145,0.2)"
-BAND = "rgba(124,132,145,0.07)"
-HIGHLIGHT = "rgba(79,107,237,0.16)"
 CLEAR = "rgba(0,0,0,0)"
-HIDDEN_AXIS = {"visible": False, "fixedrange": True}
 # Plotly would fade every point but the clicked one.
 UNFADED = {"selected": {"marker": {"opacity": 1}}, "unselected": {"marker": {"opacity": 1}}}
+PAGE_ROWS = 80
+
+_ROW_PIXELS = 24
+_BANDS = ("rgba(124,132,145,0.04)", "rgba(124,132,145,0.1)")
+_HIGHLIGHT = "rgba(79,107,237,0.2)"
 
 
 def show(reading: Reading, figure: Figure, name: str, alt: str) -> None:
@@ -55,7 +58,7 @@ def page_of(items: Sequence[T], size: int, name: str, holding: int | None = None
         return items
     first = (holding or 0) // size + 1
     with st.container(horizontal=True, vertical_alignment="center"):
-        key = f"timeline-{name}-page-{first}"
+        key = f"timeline-{name}-page-{st.query_params.get('run')}-{holding}"
         page = st.pagination(-(-len(items) // size), default=first, key=key)
         start = (page - 1) * size
         st.caption(f"{start + 1:,} to {min(start + size, len(items)):,} of {len(items):,}")
@@ -64,7 +67,15 @@ def page_of(items: Sequence[T], size: int, name: str, holding: int | None = None
 
 def ink() -> str:
     """The theme's text colour. Plotly's own is too faint for rows of names."""
-    return str(st.get_option(f"theme.{st.context.theme.type or 'light'}.textColor") or MUTED)
+    return _themed("textColor")
+
+
+def paper() -> str:
+    return _themed("backgroundColor")
+
+
+def _themed(option: str) -> str:
+    return str(st.get_option(f"theme.{st.context.theme.type or 'light'}.{option}"))
 
 
 def color(reading: Reading, span: Span) -> str:
@@ -101,7 +112,69 @@ def hover(reading: Reading, span: Span) -> str:
     return "<br>".join([title, *(chart_text(excerpt(line, 80)) for line in lines)])
 
 
-def stripe(top: float, bottom: float, fill: str) -> dict[str, Any]:
+def tinted(text: str, color: str) -> str:
+    return f'<span style="color:{color}">{text}</span>'
+
+
+def aside(text: str) -> str:
+    return f'<span style="font-size:11px;color:{MUTED}">{text}</span>'
+
+
+def texts(items: Sequence[tuple[float, float, str]], position: str) -> dict[str, Any]:
+    """A trace of labels, each at its x and y."""
+    return {
+        "type": "scatter",
+        "mode": "text",
+        "x": [x for x, _, _ in items],
+        "y": [y for _, y, _ in items],
+        "text": [text for _, _, text in items],
+        "textposition": position,
+        "textfont": {"size": 13, "color": ink()},
+        "hoverinfo": "skip",
+    }
+
+
+def row_targets(reading: Reading, rows: Sequence[tuple[int, Span]]) -> dict[str, Any]:
+    """Clear bars from 0 to 1, so that a whole row answers to the pointer."""
+    return {
+        "type": "bar",
+        "name": "spans",
+        "orientation": "h",
+        "y": [y for y, _ in rows],
+        "x": [1] * len(rows),
+        "width": 1,
+        "marker": {"color": CLEAR, "line": {"width": 0}},
+        "customdata": [span.id for _, span in rows],
+        "hovertext": [hover(reading, span) for _, span in rows],
+        "hoverinfo": "text",
+    }
+
+
+def row_layout(
+    reading: Reading, rows: Sequence[tuple[int, Span]], count: int, top: int
+) -> dict[str, Any]:
+    """Room for `count` rows, with a band behind every other model round and the selection."""
+    shapes = []
+    for number, group in groupby(rows, lambda row: reading.tree.rounds[row[1].id]):
+        ys = [y for y, _ in group]
+        if number:
+            shapes.append(_stripe(ys[0] - 0.45, ys[-1] + 0.45, _BANDS[number % 2]))
+    selected = reading.selected
+    shapes += [_stripe(y - 0.5, y + 0.5, _HIGHLIGHT) for y, span in rows if span is selected]
+    return {
+        "height": count * _ROW_PIXELS + top + 4,
+        "margin": {"l": 0, "r": 0, "t": top, "b": 4, "pad": 0},
+        "barmode": "overlay",
+        "showlegend": False,
+        "dragmode": False,
+        "hovermode": "closest",
+        "hoverlabel": {"align": "left"},
+        "shapes": shapes,
+        "yaxis": {"range": [count - 0.5, -0.5], "visible": False, "fixedrange": True},
+    }
+
+
+def _stripe(top: float, bottom: float, fill: str) -> dict[str, Any]:
     """A band across the whole width of a chart."""
     place = {"xref": "paper", "x0": 0, "x1": 1, "y0": top, "y1": bottom}
     return {"type": "rect", "layer": "below", "fillcolor": fill, "line": {"width": 0}, **place}

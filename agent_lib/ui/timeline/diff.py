@@ -4,10 +4,10 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import takewhile
 from typing import Literal
 
 from agent_lib.records.messages import Withheld
+from agent_lib.tracing.gists import alike
 from agent_lib.ui.text import visible
 
 Piece = tuple[Literal["same", "del", "ins"], str]
@@ -24,14 +24,14 @@ def pieces(before: str, after: str) -> Iterator[Piece]:
     """Compares lines, and then the words of the lines that differ."""
     for same, old, new in _blocks(before.splitlines(True), after.splitlines(True)):
         words = [(True, old, new)] if same else _blocks(_WORD.findall(old), _WORD.findall(new))
-        for alike, removed, added in words:
-            found: list[Piece] = [("same", added)] if alike else [("del", removed), ("ins", added)]
+        for equal, removed, added in words:
+            found: list[Piece] = [("same", added)] if equal else [("del", removed), ("ins", added)]
             yield from (piece for piece in found if piece[1])
 
 
 def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[bool, str, str]]:
-    start = _alike(old, new)
-    end = _alike(old[start:][::-1], new[start:][::-1])
+    start = alike(old, new)
+    end = alike(old[start:][::-1], new[start:][::-1])
     head, tail = "".join(old[:start]), "".join(old[len(old) - end :])
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     yield True, head, head
@@ -43,10 +43,6 @@ def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[bool, str, str]]:
         for tag, a, b, c, d in matcher.get_opcodes():
             yield tag == "equal", "".join(old[a:b]), "".join(new[c:d])
     yield True, tail, tail
-
-
-def _alike(old: list[str], new: list[str]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
 
 
 def diff_html(before: str, after: str, redacted: Sequence[Withheld] = ()) -> str:

@@ -42,7 +42,7 @@ def show() -> None:
     runs = traces.find(found, limit=_PAGE_RUNS + 1, offset=(page - 1) * _PAGE_RUNS)
     if not runs:
         st.info("No run matches. Remove a filter, or try other words.", icon=":material/search:")
-    with st.container(key="timeline-runs", gap="xsmall"):
+    with st.container(key="timeline-runs", gap=None):
         for run in runs[:_PAGE_RUNS]:
             _show_run(run)
     if page > 1 or len(runs) > _PAGE_RUNS:
@@ -151,7 +151,7 @@ def _show_run(run: Run) -> None:
     tags = [*dict.fromkeys(badge.kind for badge in run.badges), *["partial"] * run.partial]
     marks = [f":gray-badge[{tag}]" for tag in (*tags, run.origin) if tag != "chat"]
     outcome = excerpt(run.error or run.answer or "", 70)
-    with st.container(gap=None):
+    with st.container(gap=None, key=f"timeline-run-{run.run_id}"):
         links.timeline(run.run_id).show(
             f"**{plain(excerpt(run.prompt, 80) or 'No text')}** &nbsp;:gray[{plain(outcome)}]",
             icon=None,

@@ -31,7 +31,9 @@ def show(run: Run) -> None:
 
 def _show_links(run: Run) -> None:
     hookline = shell.hookline()
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(
+        horizontal=True, vertical_alignment="center", gap="xsmall", key="timeline-links"
+    ):
         ALL_RUNS.show("Find a run", icon=":material/search:")
         if run.parent_run_id:
             links.timeline(run.parent_run_id).show("Earlier turn", icon=":material/chevron_left:")

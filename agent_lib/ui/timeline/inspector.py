@@ -5,11 +5,15 @@ import streamlit as st
 from agent_lib.records import formats
 from agent_lib.records.spans import Span, ToolUse
 from agent_lib.records.wording import excerpt
-from agent_lib.tracing.account import injected
+from agent_lib.tracing.account import asked_at, injected, sources_of
+from agent_lib.tracing.gists import message_text
+from agent_lib.ui import links, shell
 from agent_lib.ui.palette import STATUS_LOOKS, span_look
 from agent_lib.ui.text import plain
 from agent_lib.ui.timeline import attempts, cards, changes, steps
 from agent_lib.ui.timeline.reading import Reading
+
+_MOST_APPROVALS = 10
 
 
 def show(reading: Reading) -> None:
@@ -24,12 +28,28 @@ def _show_run(reading: Reading) -> None:
     run = reading.run
     if "span" in st.query_params:
         st.warning("This run has no such span.", icon=":material/search_off:")
-    shown = [cards.value("Question", run.prompt)]
+    said = shell.hookline().threads.turns_to(run.run_id, limit=1)[-1].messages
+    question = next((message_text(each) for each in said if each.role == "user"), run.prompt)
+    shown = [cards.value("Question", question)]
     if run.answer:
         shown.append(cards.value("Answer", run.answer))
     if run.structured_response is not None:
         shown.append(cards.value("Structured response", run.structured_response))
     cards.show(*shown)
+    words = st.text_input(
+        "Where did these words come from?",
+        key=f"timeline-words-{run.run_id}",
+        placeholder="Paste a part of the answer",
+        icon=":material/search:",
+        persist_state="session",
+    )
+    if sources := sources_of(run, reading.tree, words):
+        steps.show(reading, sources, "sources")
+    elif words.strip():
+        st.caption(
+            "No hook, model or tool wrote that in this run. It may be in the question, the system "
+            "prompt or an earlier turn: select a model attempt to read all that it received."
+        )
     st.caption(
         "Select a line of the account or a row of a chart, to see what that hook changed or "
         "exactly what that model received."
@@ -43,17 +63,32 @@ def _show_span(reading: Reading, span: Span) -> None:
         attempts.show_one(reading, span, span.model)
     elif span.tool:
         _show_tool(span.tool)
+        steps.show_shapers(reading, span, "Hooks that shaped this call")
     changes.show(span)
     if span.id in reading.idle:
         st.caption("This hook changed nothing.")
+    _show_repeats(reading, span)
+
+
+def _show_repeats(reading: Reading, span: Span) -> None:
+    """The account tells these firings in one line, and each has a diff of its own."""
+    same = next((s.span_ids for s in reading.account if s.repeats and span.id in s.span_ids), ())
+    if len(others := list(dict.fromkeys(same))) > 1:
+        key = f"timeline-repeat-{reading.run.run_id}-{span.id}"
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            st.caption("Firing", width="content")
+            st.pagination(
+                len(others),
+                default=others.index(span.id) + 1,
+                key=key,
+                on_change=lambda: reading.select(others[st.session_state[key] - 1]),
+            )
 
 
 def _show_title(reading: Reading, span: Span) -> None:
     tree = reading.tree
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         st.markdown(f"#### {plain(excerpt(span.name, 80))}", anchors=False, width="stretch")
-        if same := next((s.span_ids for s in reading.account if span.id in s.span_ids[1:]), None):
-            st.caption(f"{same.index(span.id) + 1} of {len(same)}", width="content")
         st.button(
             "Close",
             key="timeline-close",
@@ -90,6 +125,11 @@ def _show_ending(reading: Reading, span: Span) -> None:
         steps.line(reading, source.id, f":material/subdirectory_arrow_right: {label}", "source")
     elif span.status == "paused":
         st.caption("The run paused here for a person. After the decision, this fires again.")
+        for approval in asked_at(span, reading.asked)[:_MOST_APPROVALS]:
+            verdict = approval.verdict
+            state = f"{verdict.decision}, by {verdict.by}" if verdict else "waiting"
+            cards.show(cards.value(f"{approval.tool or approval.kind} · {state}", approval.args))
+            links.approvals(approval.id).show("Open the approval")
 
 
 def _show_tool(use: ToolUse) -> None:

@@ -1,10 +1,14 @@
 """One run as the page reads it, and the span that is selected in it."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import streamlit as st
 
+from agent_lib.records.approvals import Approval
+from agent_lib.records.errors import NotFound
 from agent_lib.records.runs import Run
 from agent_lib.records.spans import Span
 from agent_lib.tracing.account import Step, account_of
@@ -21,6 +25,7 @@ class Reading:
     run: Run
     tree: SpanTree
     clock: Clock
+    asked: Sequence[Approval]
     account: list[Step]
     idle: frozenset[int]
     """The hooks that did nothing."""
@@ -52,7 +57,8 @@ def read(run_id: str) -> Reading:
     asked = shell.hookline().approvals.of_run(run_id)
     clock = Clock(origin, waits_of(tree, [each.verdict.at for each in asked if each.verdict]))
     idle = frozenset(span.id for span in trace.spans if tree.idle(span))
-    reading = Reading(revision, trace.run, tree, clock, account_of(trace.run, tree), idle)
+    account = account_of(trace.run, tree, asked)
+    reading = Reading(revision, trace.run, tree, clock, asked, account, idle)
     st.session_state[_KEPT] = reading
     return reading
 
@@ -64,9 +70,11 @@ def follow(reading: Reading) -> None:
 
     @st.fragment(run_every=1 if running else 3)
     def watch() -> None:
-        overdue = running and time.monotonic() - drawn > 0.9
-        if overdue or shell.hookline().traces.revision(reading.run.run_id) != reading.revision:
-            st.rerun()
+        with suppress(NotFound):
+            same = shell.hookline().traces.revision(reading.run.run_id) == reading.revision
+            if same and not (running and time.monotonic() - drawn > 0.9):
+                return
+        st.rerun()
 
     if reading.run.status != "completed":
         watch()

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from agent_lib.records import formats
+from agent_lib.records.spans import Span
 from agent_lib.records.wording import excerpt
-from agent_lib.tracing.account import Step
+from agent_lib.tracing.account import Step, shapers_of
 from agent_lib.ui.palette import STATUS_LOOKS, Look, span_look
 from agent_lib.ui.text import plain, visible
 from agent_lib.ui.timeline import charts
@@ -22,6 +23,12 @@ def show(reading: Reading, steps: Sequence[Step], name: str) -> None:
         for number, step in shown:
             chosen = "-chosen" if selected and selected.id in step.span_ids else ""
             line(reading, step.span.id, _label(step), f"{name}-{number}{chosen}")
+
+
+def show_shapers(reading: Reading, call: Span, title: str) -> None:
+    if shapers := shapers_of(reading.tree, call):
+        st.markdown(f"**{title}**")
+        show(reading, shapers, "shapers")
 
 
 def line(reading: Reading, span_id: int, label: str, key: str) -> None:
@@ -45,8 +52,9 @@ def _label(step: Step) -> str:
     troubled = step.kind in ("error", "pause", "unfinished")
     look = STATUS_LOOKS[step.span.status] if troubled else span_look(step.span)
     actor = plain(excerpt(step.actor, 60))
-    parts = [icon(look) + "&nbsp;", actor if step.kind == "call" else f"**{actor}**"]
-    parts.append(plain(excerpt(step.text, 120)))
+    parts = [icon(look) + "&nbsp;", actor if step.kind in ("call", "idle") else f"**{actor}**"]
+    text = plain(excerpt(step.text, 120))
+    parts.append(f":gray[{text}]" if step.kind == "idle" else text)
     if step.within:
         parts.append(f":gray[inside {plain(excerpt(step.within, 40))}]")
     if step.repeats:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 import streamlit as st
@@ -17,8 +16,6 @@ from agent_lib.ui.text import chart_text
 from agent_lib.ui.timeline import charts
 from agent_lib.ui.timeline.reading import Reading
 
-_ROW_PIXELS = 24
-_PAGE_ROWS = 80
 # The x axis runs from 0 to 1. Names, bars and figures each have a part of it.
 _BARS_FROM, _BARS_TO = 0.45, 0.84
 _THINNEST = 0.003
@@ -48,12 +45,14 @@ def show(reading: Reading, hidden: frozenset[int]) -> None:
     rows = rows_of(reading, hidden)
     selected = reading.selected
     at = next((n for n, r in enumerate(rows) if isinstance(r, Row) and r.span is selected), None)
-    page = charts.page_of(rows, _PAGE_ROWS, "waterfall", at)
-    charts.show(reading, figure(reading, page, selected), "waterfall", "Waterfall of the run")
-    st.caption("Solid is a span's own time. Pale is time in the spans inside it. Click a row.")
+    page = charts.page_of(rows, charts.PAGE_ROWS, "waterfall", at)
+    charts.show(reading, figure(reading, page), "waterfall", "Waterfall of the run")
+    st.caption(
+        "Solid is a span's own time. Pale is time in the spans inside it. A model's row has its tokens, in→out. Click a row."
+    )
 
 
-def figure(reading: Reading, rows: Sequence[Row | Wait], selected: Span | None) -> charts.Figure:
+def figure(reading: Reading, rows: Sequence[Row | Wait]) -> charts.Figure:
     tree, clock = reading.tree, reading.clock
     placed = [(y, row) for y, row in enumerate(rows) if isinstance(row, Row)]
     waits = [(y, row) for y, row in enumerate(rows) if isinstance(row, Wait)]
@@ -85,39 +84,19 @@ def figure(reading: Reading, rows: Sequence[Row | Wait], selected: Span | None) 
     indent = min(0.018, 0.16 / max((row.depth + 1 for _, row in placed), default=1))
     names = [(row.depth * indent, y, _name(reading, row.span)) for y, row in placed]
     names += [(0, y, _waited(wait)) for y, wait in waits]
-    targets = {
-        "type": "bar",
-        "name": "spans",
-        "orientation": "h",
-        "y": ys,
-        "x": [1] * len(ys),
-        "width": 1,
-        "marker": {"color": charts.CLEAR, "line": {"width": 0}},
-        "customdata": [span.id for span in spans],
-        "hovertext": [charts.hover(reading, span) for span in spans],
-        "hoverinfo": "text",
-    }
-    shapes = _round_bands(reading, placed)
-    shapes += [charts.stripe(y - 0.5, y + 0.5, charts.HIGHLIGHT) for y, s in pairs if s is selected]
-    shapes += [_cut(x(clock(wait.start)), y) for y, wait in waits]
+    layout = charts.row_layout(reading, pairs, len(rows), top=26)
+    layout["shapes"] += [_cut(x(clock(wait.start)), y) for y, wait in waits]
     ticks = _ticks(first, length)
     return {
         "data": [
             bars("total time", whole, 0.22),
             bars("own time", own, 1),
-            _texts(names, "middle right"),
-            _texts([(1, y, _figures(reading, span)) for y, span in pairs], "middle left"),
-            targets,
+            charts.texts(names, "middle right"),
+            charts.texts([(1, y, _figures(reading, span)) for y, span in pairs], "middle left"),
+            charts.row_targets(reading, pairs),
         ],
         "layout": {
-            "height": len(rows) * _ROW_PIXELS + 30,
-            "margin": {"l": 0, "r": 0, "t": 26, "b": 4, "pad": 0},
-            "barmode": "overlay",
-            "showlegend": False,
-            "dragmode": False,
-            "hovermode": "closest",
-            "hoverlabel": {"align": "left"},
-            "shapes": shapes,
+            **layout,
             "xaxis": {
                 "range": [-0.005, 1.005],
                 "side": "top",
@@ -129,39 +108,24 @@ def figure(reading: Reading, rows: Sequence[Row | Wait], selected: Span | None) 
                 "zeroline": False,
                 "fixedrange": True,
             },
-            "yaxis": {"range": [len(rows) - 0.5, -0.5], **charts.HIDDEN_AXIS},
         },
-    }
-
-
-def _texts(items: Sequence[tuple[float, int, str]], position: str) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "mode": "text",
-        "x": [x for x, _, _ in items],
-        "y": [y for _, y, _ in items],
-        "text": [text for _, _, text in items],
-        "textposition": position,
-        "textfont": {"size": 13, "color": charts.ink()},
-        "hoverinfo": "skip",
     }
 
 
 def _name(reading: Reading, span: Span) -> str:
     name = chart_text(excerpt(span.name, 28))
     if span.id in reading.idle:
-        name = _tinted(name, charts.MUTED)
+        name = charts.tinted(name, charts.MUTED)
     elif span.kind in ("hook", "guard"):
         name = f"<b>{name}</b>"
-    kind = span.hook or span.kind
-    symbol = _tinted(span_look(span).symbol, span_look(span).color)
-    return f'{symbol} {name} <span style="font-size:11px;color:{charts.MUTED}">{kind}</span>'
+    symbol = charts.tinted(span_look(span).symbol, span_look(span).color)
+    return f"{symbol} {name} {charts.aside(span.hook or span.kind)}"
 
 
 def _figures(reading: Reading, span: Span) -> str:
-    time = _tinted(formats.duration(reading.tree.seconds(span)), charts.MUTED)
+    time = charts.tinted(formats.duration(reading.tree.seconds(span)), charts.MUTED)
     if outcome := charts.outcome(reading, span):
-        return f"{_tinted(outcome, STATUS_LOOKS[span.status].color)}  {time}"
+        return f"{charts.tinted(outcome, STATUS_LOOKS[span.status].color)}  {time}"
     if span.model:
         usage = span.model.usage
         if usage.input_tokens is not None and usage.output_tokens is not None:
@@ -173,25 +137,12 @@ def _waited(wait: Wait) -> str:
     time = formats.duration(wait.seconds)
     text = f"Waited {time} for a person" if wait.for_person else f"Continued {time} later"
     look = STATUS_LOOKS["paused"]
-    return _tinted(f"{look.symbol} <i>{text} (not to scale)</i>", look.color)
-
-
-def _tinted(text: str, color: str) -> str:
-    return f'<span style="color:{color}">{text}</span>'
+    return charts.tinted(f"{look.symbol} <i>{text} (not to scale)</i>", look.color)
 
 
 def _cut(x: float, y: int) -> dict[str, Any]:
     line = {"color": STATUS_LOOKS["paused"].color, "width": 3, "dash": "dot"}
     return {"type": "line", "x0": x, "x1": x, "y0": y - 0.5, "y1": y + 0.5, "line": line}
-
-
-def _round_bands(reading: Reading, placed: Sequence[tuple[int, Row]]) -> list[dict[str, Any]]:
-    bands = []
-    for number, group in groupby(placed, lambda pair: reading.tree.rounds[pair[1].span.id]):
-        ys = [y for y, _ in group]
-        if number % 2:
-            bands.append(charts.stripe(ys[0] - 0.5, ys[-1] + 0.5, charts.BAND))
-    return bands
 
 
 def _ticks(first: float, length: float) -> list[float]:
