@@ -4,7 +4,7 @@ import streamlit as st
 
 from agent_lib.ui import shell
 from agent_lib.ui.chat import heading, inputs, live, sending, sidebar, turns, watch, welcome
-from agent_lib.ui.chat.place import attempt, current
+from agent_lib.ui.chat.place import current
 
 hookline = shell.hookline()
 place = current()
@@ -13,33 +13,26 @@ shown = turns.in_view(place)
 head = shown[-1].run if shown else None
 status = head.status if head else None
 
-with st.sidebar:
-    about_agent = st.container()
-    sidebar.thread_list(place, threads)
-
 with st.container():
     if place.thread:
         heading.show(place.thread)
     else:
         welcome.introduce(place)
 with st.container():
-    answer = turns.show(place, shown)
+    turns.show(place, shown)
 with st.container():
     sending.unsent_messages(place, paused=status == "paused")
 notices = st.container()
 
-above_input = st.bottom.container(horizontal=True)
+above_input = st.bottom.container(horizontal=True, gap="xsmall")
+if head and status == "running" and not place.read_only:
+    with above_input:
+        live.stop_button(head)
 sending.composer(place)
 
-if head and status == "running" and not place.read_only:
-    stop = hookline.runs.stop
-    above_input.button(
-        "Stop",
-        icon=":material/stop_circle:",
-        size="small",
-        on_click=attempt,
-        args=(stop, head.run_id),
-    )
+with st.sidebar:
+    about_agent = st.container()
+    sidebar.thread_list(place, threads)
 
 # From here on the page needs LangChain, which may still be loading. The rest is already on screen.
 with about_agent:
@@ -53,11 +46,8 @@ if agent:
         inputs.form_button(place, agent)
         if agent.scripted:
             welcome.scripted_note()
-if agent and status != "running":
+if agent:
     with above_input:
-        welcome.suggestions(place, agent, busy=status == "paused")
+        welcome.suggestions(place, agent, busy=status in ("running", "paused"))
 
 watch.for_changes(watch.Drawn(place, threads, head, hookline.agents.problem(place.agent)))
-if head and answer:
-    with answer:
-        live.follow(head)

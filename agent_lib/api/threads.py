@@ -49,11 +49,11 @@ class Threads:
         return [message for turn in self.turns(thread_id) for message in turn.messages]
 
     def rename(self, thread_id: str, title: str) -> None:
-        title = " ".join(title.split())
+        title = " ".join(title.encode(errors="replace").decode().replace("\0", " ").split())
         if not 0 < len(title) <= TITLE_CHARACTERS:
             raise InvalidInput(f"A title is 1 to {TITLE_CHARACTERS} characters.")
         with self._db.write() as connection:
-            threads.change(connection, threads.get(connection, thread_id).id, title=title)
+            threads.rename(connection, threads.get(connection, thread_id).id, title)
 
     def switch(self, run_id: str) -> None:
         """Bring into view the branch that goes through this run."""

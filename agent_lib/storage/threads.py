@@ -6,19 +6,32 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import bindparam, delete, exists, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    bindparam,
+    delete,
+    exists,
+    insert,
+    literal_column,
+    select,
+    update,
+)
 
 from agent_lib.records.errors import NotFound
 from agent_lib.records.runs import Thread, Turn
 from agent_lib.storage import approvals
 from agent_lib.storage.database import Connection
 from agent_lib.storage.runs import RunRow, records_of, rows_where, transcript_of
-from agent_lib.storage.search import runs_with
+from agent_lib.storage.search import index_title, thread_has, threads_with
 from agent_lib.storage.tables.runs import runs, threads
 from agent_lib.storage.unpacking import Reader
 
 _THREADS = select(*(threads.c[field.name] for field in fields(Thread)))
 _BY_ID = _THREADS.where(threads.c.id == bindparam("thread_id"))
+# Written out, because a database uses a partial index only for a condition that it can read.
+_LISTED = threads.c.origin != literal_column("'comparison'")
+_LIST = _THREADS.where(_LISTED).order_by(threads.c.updated_at.desc())
+_NEWEST = 500
 _UPDATE = update(threads).where(threads.c.id == bindparam("thread_id"))
 
 
@@ -34,13 +47,25 @@ def get(connection: Connection, thread_id: str) -> Thread:
 
 
 def recent(connection: Connection, search: str = "", limit: int | None = None) -> list[Thread]:
-    query = _THREADS.where(threads.c.origin != "comparison")
-    if search.strip():
-        said = select(runs.c.thread_id).where(runs.c.id.in_(runs_with(search)))
-        titled = threads.c.title.icontains(search.strip(), autoescape=True)
-        query = query.where(titled | threads.c.id.in_(said))
-    query = query.order_by(threads.c.updated_at.desc()).limit(limit)
-    return [Thread(*row) for row in connection.execute(query)]
+    def found(*conditions: ColumnElement[bool]) -> list[Thread]:
+        return [Thread(*row) for row in connection.execute(_LIST.where(*conditions).limit(limit))]
+
+    if not search.strip():
+        return found()
+    # A common word fills the list from the newest threads, without reading all the others.
+    since = connection.scalar(
+        _LIST.with_only_columns(threads.c.updated_at).offset(_NEWEST).limit(1)
+    )
+    if limit and since is not None:
+        newest = found(threads.c.updated_at > since, thread_has(search))
+        if len(newest) == limit:
+            return newest
+    return found(threads_with(search))
+
+
+def rename(connection: Connection, thread_id: str, title: str) -> None:
+    change(connection, thread_id, title=title)
+    index_title(connection, thread_id, title)
 
 
 def add(connection: Connection, **columns: Any) -> None:
@@ -91,7 +116,7 @@ def unused_since(
     )
     query = select(threads.c.id).where(
         threads.c.updated_at < moment,
-        threads.c.origin != "comparison",
+        _LISTED,
         ~exists().where(runs.c.thread_id == threads.c.id, live),
         ~in_comparison,
     )

@@ -14,23 +14,20 @@ from agent_lib.ui.text import plain
 
 
 def show(thread: Thread) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(plain(thread.title), anchor=False)
-        button = partial(dialogs.button, about=thread.id, type="tertiary")
-        button(
-            "Rename",
-            "Rename this thread",
-            body=lambda: _rename(thread),
-            icon=":material/edit_note:",
-        )
-        with st.popover("Export", icon=":material/download:", type="tertiary"):
-            _downloads(thread)
-        button(
-            "Delete", "Delete this thread?", body=lambda: _delete(thread), icon=":material/delete:"
-        )
+    st.subheader(plain(thread.title), anchor=False)
     if thread.origin != "chat":
         source = "your own script" if thread.origin == "recorded" else "a comparison"
         st.info(f"Recorded from {source}, so this thread is read-only.", icon=":material/lock:")
+
+
+def actions(thread: Thread) -> None:
+    """For the sidebar, where they stay in reach however long the thread is."""
+    with st.container(horizontal=True, gap="xsmall"):
+        button = partial(dialogs.button, about=thread.id, size="small")
+        button("Rename", "Rename this thread", body=lambda: _rename(thread))
+        with st.popover("Export", size="small"):
+            _downloads(thread)
+        button("Delete", "Delete this thread?", body=lambda: _delete(thread))
 
 
 def _downloads(thread: Thread) -> None:

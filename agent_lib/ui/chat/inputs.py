@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from agent_lib.records.runs import Turn
 from agent_lib.ui import shell
 from agent_lib.ui.agents.thread_setup import thread_setup
 from agent_lib.ui.chat import dialogs
@@ -41,11 +40,10 @@ def form_button(place: Place, agent: "Agent") -> None:
         st.caption("Your changes go with the next message.")
 
 
-def for_message(place: Place, instead_of: Turn | None) -> tuple[Values, Values]:
+def for_message(place: Place) -> tuple[Values, Values]:
     """The launch's state is an initial one: sent with every message, it would undo each turn."""
     launch, chosen = shell.launch(), _chosen().get(place.key, _Chosen())
-    first = place.thread is None or bool(instead_of and instead_of.run.parent_run_id is None)
-    initial = launch.state if first and launch.agent == place.agent else None
+    initial = launch.state if place.thread is None and launch.agent == place.agent else None
     return _context(place), {**(initial or {}), **(chosen.state or {})} or None
 
 

@@ -11,10 +11,11 @@ from agent_lib.records.runs import Run
 from agent_lib.records.wording import excerpt
 from agent_lib.ui import shell
 from agent_lib.ui.chat import messages
+from agent_lib.ui.chat.place import attempt
 from agent_lib.ui.chat.progress import LiveTurn
 from agent_lib.ui.text import answer_markdown, plain
 
-_FIRST_SECONDS = 0.3
+_FIRST_SECONDS = 0.15
 _STRETCH_SECONDS = 2.0
 _FRAME_SECONDS = 0.04
 
@@ -44,19 +45,25 @@ class _Slot:
             self._due = start + max(_FRAME_SECONDS, 4 * (time.monotonic() - start))
 
 
-def follow(run: Run) -> None:
-    """Call this last: it waits a moment for the first token."""
-    _follow(_Follower(shell.hookline().runs.follow(run.run_id)))
+def follow(run: Run, skip: int) -> None:
+    """Draw the run's messages after the first `skip`. Waits a moment for the first token."""
+    _follow(_Follower(shell.hookline().runs.follow(run.run_id)), skip)
+
+
+def stop_button(run: Run) -> None:
+    """Draw this outside any fragment: only a rerun of the whole page interrupts the stream."""
+    stop, icon = shell.hookline().runs.stop, ":material/stop_circle:"
+    st.button("Stop", icon=icon, size="small", on_click=attempt, args=(stop, run.run_id))
 
 
 @st.fragment(run_every=0.1)
-def _follow(follower: _Follower) -> None:
+def _follow(follower: _Follower, skip: int) -> None:
     # Streamlit clears what is left of the previous page, and runs other fragments, only between
     # script runs. So the page's own run ends early and the stream goes on in stretches.
     turn, first = follower.turn, not follower.began
     follower.began = True
     deadline = time.monotonic() + (_FIRST_SECONDS if first else _STRETCH_SECONDS)
-    steps = _Slot(lambda: _steps(turn))
+    steps = _Slot(lambda: messages.replies(turn.messages[skip:], None, waiting="running"))
     draft = _Slot(lambda: _draft(turn))
     if not first:
         steps.refresh(now=True)
@@ -67,7 +74,7 @@ def _follow(follower: _Follower) -> None:
             turn.take(event)
             draft.changed = True
             steps.changed |= isinstance(event, Said)
-        last = time.monotonic() > deadline
+        last = time.monotonic() > deadline or (first and bool(turn.text))
         urgent = last or event is None or (isinstance(event, Token) and not had_text)
         steps.refresh(urgent)
         # The draft stays until the message that replaces it is drawn.
@@ -77,11 +84,8 @@ def _follow(follower: _Follower) -> None:
             return
         # Reading the session lets Streamlit end this script when the tab has moved on.
         st.session_state.get("anything")
-    st.rerun()
-
-
-def _steps(turn: LiveTurn) -> None:
-    messages.replies(turn.messages[1:], None, waiting="running")
+    if not first:
+        st.rerun()
 
 
 def _draft(turn: LiveTurn) -> None:

@@ -6,7 +6,6 @@ from uuid import uuid4
 
 import streamlit as st
 
-from agent_lib.api.attachments import check_attachments
 from agent_lib.records.attachments import name_of
 from agent_lib.records.errors import HooklineError, ThreadBusy, ThreadPaused
 from agent_lib.records.runs import Turn
@@ -43,9 +42,7 @@ def send(place: Place, message: Outgoing, reject_pending: bool = False) -> None:
     try:
         attached = [hookline.threads.attach(name, data) for name, data in message.files]
         blocks = [*message.blocks, *attached]
-        if not message.model:
-            check_attachments(hookline.agents.get(place.agent), blocks)
-        context, state = inputs.for_message(place, message.instead_of)
+        context, state = inputs.for_message(place)
         run = hookline.runs.start(
             place.agent,
             message.text,

@@ -5,6 +5,7 @@ import streamlit as st
 from agent_lib.records.runs import Thread
 from agent_lib.records.wording import excerpt
 from agent_lib.ui import shell
+from agent_lib.ui.chat import heading
 from agent_lib.ui.chat.place import Place, new_chat, open_thread
 from agent_lib.ui.text import plain
 
@@ -40,8 +41,11 @@ def thread_list(place: Place, threads: list[Thread]) -> None:
         threads = _found(search, shown, threads)
     if not threads:
         st.caption("No thread holds all these words." if search else "Your threads will be here.")
+    listed = threads[:shown]
+    if place.thread and not search and all(each.id != place.thread_id for each in listed):
+        listed.insert(0, place.thread)
     with st.container(gap=None, key="threads"):
-        for thread in threads[:shown]:
+        for thread in listed:
             title, here = plain(excerpt(thread.title, 60)), thread.id == place.thread_id
             st.button(
                 f":primary[**{title}**]" if here else title,
@@ -52,6 +56,9 @@ def thread_list(place: Place, threads: list[Thread]) -> None:
                 on_click=open_thread,
                 args=(thread.id,),
             )
+            if here:
+                heading.actions(thread)
+                st.space("xsmall")
     if len(threads) > shown:
         st.button("More threads", on_click=st.session_state.update, args=({_SHOWN: shown + PAGE},))
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from agent_lib.records.attachments import name_of
 from agent_lib.records.messages import Message
@@ -16,12 +15,12 @@ from agent_lib.records.thread_export import answer_facts
 from agent_lib.ui import links, shell
 from agent_lib.ui.agents.structured import structured_card
 from agent_lib.ui.approvals.card import approval_card
-from agent_lib.ui.chat import messages
+from agent_lib.ui.chat import live, messages
 from agent_lib.ui.chat.place import Place, attempt
 from agent_lib.ui.chat.sending import Outgoing, send, send_again
 from agent_lib.ui.text import plain
 
-PAGE = 10
+PAGE = 8
 _EDITING = "chat_editing"
 _WINDOW = "chat_window"
 _BADGES: dict[BadgeKind, tuple[str, str]] = {
@@ -52,34 +51,20 @@ def in_view(place: Place) -> list[Turn]:
     return turns
 
 
-def show(place: Place, turns: Sequence[Turn]) -> DeltaGenerator | None:
-    """Gives the place for the answer that is being written, if one is."""
+def show(place: Place, turns: Sequence[Turn]) -> None:
     if not turns:
-        return None
+        return
     head = turns[-1].run
     free = not place.read_only and head.status not in ("running", "paused")
     with st.container(horizontal_alignment="center"):
         if turns[0].run.parent_run_id:
             label, icon = "Load earlier messages", ":material/history:"
             st.button(label, icon=icon, on_click=_load_earlier, args=(place, len(turns)))
-    live = None
-    for turn in turns:
-        with st.container():
-            asked = bool(turn.messages) and turn.messages[0].role == "user"
-            if asked:
-                with st.chat_message("user", avatar=":material/person:"):
-                    _question(place, turn, free)
-            for kind in _MARKERS.keys() & {badge.kind for badge in turn.run.badges}:
-                st.caption(f"{_BADGES[kind][1]} {_MARKERS[kind]}", text_alignment="center")
-            with st.chat_message("assistant", avatar=":material/smart_toy:"):
-                if turn.run is head and head.status == "running":
-                    live = st.container()
-                    continue
-                paused = turn.run.status == "paused"
-                waiting = "waiting for a decision" if paused else "no result"
-                messages.replies(_without_card(turn)[asked:], turn.run.run_id, waiting)
-                _ending(place, turn, free, turn.run is head)
-                _footer(place, turn, free, turn.run is head)
+    slots = [st.container() for _ in turns]
+    # Newest first, so that the first token does not wait for the history.
+    for slot, turn in zip(reversed(slots), reversed(turns), strict=True):
+        with slot:
+            _turn(place, turn, free, last=turn.run is head)
     if free and place.thread and shell.hookline().threads.has_later_turns(place.thread):
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(
@@ -88,7 +73,25 @@ def show(place: Place, turns: Sequence[Turn]) -> DeltaGenerator | None:
             )
             switch = shell.hookline().threads.switch
             st.button("Back to the later turns", on_click=attempt, args=(switch, head.run_id))
-    return live
+
+
+def _turn(place: Place, turn: Turn, free: bool, last: bool) -> None:
+    run = turn.run
+    asked = bool(turn.messages) and turn.messages[0].role == "user"
+    if asked:
+        with st.chat_message("user", avatar=":material/person:"):
+            _question(place, turn, free)
+    for kind, words in _MARKERS.items():
+        if any(badge.kind == kind for badge in run.badges):
+            st.caption(f"{_BADGES[kind][1]} {words}", text_alignment="center")
+    with st.chat_message("assistant", avatar=":material/smart_toy:"):
+        if last and run.status == "running":
+            live.follow(run, skip=asked)
+            return
+        waiting = "waiting for a decision" if run.status == "paused" else "no result"
+        messages.replies(_without_card(turn)[asked:], run.run_id, waiting)
+        _ending(place, turn, free, last)
+        _footer(place, turn, free, last)
 
 
 def _without_card(turn: Turn) -> list[Message]:

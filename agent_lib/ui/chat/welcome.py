@@ -78,13 +78,12 @@ def scripted_note() -> None:
 
 
 def suggestions(place: Place, agent: "Agent", busy: bool) -> None:
-    with st.container(horizontal=True, gap="xsmall"):
-        for number, suggestion in enumerate(agent.suggestions):
-            st.button(
-                plain(suggestion.label),
-                f"suggestion_{number}",
-                size="small",
-                disabled=busy,
-                on_click=lambda prompt: send(place, Outgoing(prompt)),
-                args=(suggestion.prompt,),
-            )
+    for number, suggestion in enumerate(agent.suggestions):
+        st.button(
+            plain(suggestion.label),
+            f"suggestion_{number}",
+            size="small",
+            disabled=busy,
+            on_click=lambda prompt: send(place, Outgoing(prompt)),
+            args=(suggestion.prompt,),
+        )
