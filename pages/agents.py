@@ -44,8 +44,7 @@ with bar:
     if draft:
         workbench.creator("Duplicate", ":material/content_copy:", draft.table, f"{name}-copy")
     workbench.creator("New", ":material/add:", {}, "my-agent")
-    if links.page_file("chat").exists():  # TEMPORARY
-        links.Link("chat", {"agent": name}).show("Chat with it")
+    links.Link("chat", {"agent": name}).show("Chat with it")
 
 if draft:
     model = draft.table.get("model") or agents.default_model()

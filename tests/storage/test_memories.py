@@ -3,6 +3,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph.store.memory import InMemoryStore
@@ -57,6 +58,21 @@ def test_values_are_scrubbed_and_a_deleted_one_leaves_the_disk():
         assert b"quince" in on_disk()
         assert Memories(db).clear(("u",)) == 1
         assert b"quince" not in on_disk()
+
+
+@pytest.mark.both_databases
+def test_memories_are_replaced_paged_counted_and_cleared(db):
+    with closing(Database(db)) as opened:
+        store, memories = DatabaseStore(opened), Memories(opened)
+        for namespace, key in [(("u", "a"), "1"), (("u", "ab"), "2"), (("u", "a", "x"), "3")]:
+            store.put(namespace, key, {"fact": "old"})
+        store.put(("u", "a"), "1", {"fact": "new\0"})
+
+        assert [memory.key for memory in memories.list(("u", "a"))] == ["1", "3"]
+        assert [item.key for item in store.search(("u",), limit=1, offset=1)] == ["3"]
+        assert store.get(("u", "a"), "1").value == {"fact": "new\0"}
+        assert memories.clear(("u", "a")) == 2
+        assert memories.namespaces() == {("u", "ab"): 1}
 
 
 def test_reading_memories_imports_no_langchain():

@@ -28,7 +28,7 @@ class Choice:
     """Whether subagents inherit the entry, so that it may name their tools too."""
 
 
-Model = Annotated[str, Choice("models")]
+Model = Annotated[str, Choice("models"), Field(description="A configured or scripted model.")]
 OwnModel = Annotated[
     str | None, Choice("models"), Field(description="By default, the agent's model.")
 ]

@@ -32,6 +32,7 @@ class RouteByContextEntry(Entry):
     example: ClassVar[dict[str, Any]] = {"field": "tier", "equals": "pro"}
     type: str = "route_by_context"
     field: Annotated[str, Choice("context fields")]
+    """A field of the spec's `context`."""
     equals: str
     """The value, in any letter case."""
     model: Model

@@ -27,6 +27,7 @@ class HumanInTheLoop(Entry):
     tools: InheritedTools = Field(default=[])
     """Tools that write or delete files are always included."""
     allowed_decisions: Decisions = Field(default=["approve", "edit", "reject", "respond"])
+    """What a reviewer may do."""
     decisions_by_tool: Annotated[
         dict[str, Decisions], Choice("tools", inherited=True), OR_JSON_TEXT
     ] = Field(default={})

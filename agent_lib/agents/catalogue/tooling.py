@@ -137,12 +137,14 @@ class Delegate(Entry):
     """A subagent inherits the approvals, PII rules, emulation and tool errors of its parent."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,50}$")] = "researcher"
+    """Letters, digits, hyphens and underscores."""
     description: Text = "Looks things up and works things out. Give it one complete task."
     """What the main model is told about it."""
     system_prompt: Prose = "Carry out the task with your tools, and report what you found."
+    """Its own instructions. It sees its task, and not the conversation."""
     model: OwnModel = None
     tools: Annotated[list[str], Choice("built-in tools")] = Field(default=[])
-    """The main agent need not have them."""
+    """Built-in tools, which the main agent need not have."""
 
     @property
     def tool_name(self) -> str:

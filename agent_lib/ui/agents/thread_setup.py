@@ -72,4 +72,5 @@ def _schema(kind: Any) -> Values:
     plain = {str: "string", int: "integer", float: "number", bool: "boolean"}
     types = {k: v for kind, v in plain.items() for k in (kind, kind.__name__)}
     fields = {name: {"type": types[h]} if h in types else {} for name, h in hints.items()}
-    return {"type": "object", "properties": fields} if fields else {}
+    required = getattr(kind, "__required_keys__", [n for n in hints if not hasattr(kind, n)])
+    return {"type": "object", "properties": fields, "required": list(required)} if fields else {}

@@ -40,6 +40,7 @@ def test_the_latest_edit_wins_whether_in_the_page_or_in_the_file():
         assert [v.source for v in hookline.agents.versions("mine")] == ["hookline.toml", "saved"]
 
 
+@pytest.mark.both_databases
 def test_deleting_saved_versions_restores_a_built_in_agent(hookline):
     original = hookline.agents.get("assistant")
     hookline.agents.save("assistant", {"system_prompt": "Mine"})
