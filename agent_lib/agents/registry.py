@@ -85,6 +85,10 @@ class Registry:
             return self.specs.build(name, version)
         return None
 
+    def dormant(self, name: str) -> bool:
+        """Whether this is a configured agent whose code has not been imported."""
+        return name in self._configured and name not in self._agents
+
     def previous(self, name: str) -> Agent | None:
         if name in self._agents or name in self._configured:
             with suppress(LoadError):

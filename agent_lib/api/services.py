@@ -94,6 +94,11 @@ class Services:
             )
         return on_model(agent, self.registry.models, model) if model else agent
 
+    def loaded(self, name: str, version: str) -> "Agent | None":
+        """That version, if having it needs none of a user's code that is not imported yet."""
+        registry = self._registry
+        return registry.at(name, version) if registry and not registry.dormant(name) else None
+
     def recover(self) -> None:
         recover(self.db, self.owner)
 

@@ -34,6 +34,8 @@ from agent_lib.tracing.policy import Halt
 from agent_lib.tracing.recorder import Recorder
 
 GuardsFactory = Callable[["Execution"], Guards]
+HOLD = object()
+"""In place of a graph's input: do not run it, but ask about where it stands."""
 
 
 class Stopped(Halt):
@@ -83,7 +85,8 @@ class Execution:
             given = prepare(self)
             with recorded_by(StreamingModelCalls(self.recorder)):
                 while True:
-                    self._stream(given)
+                    if given is not HOLD:
+                        self._stream(given)
                     state = self.graph.get_state(self.config)
                     asks = asks_of(state, self.agent, self.row, self.packer.scrubber)
                     if not asks:

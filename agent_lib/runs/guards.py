@@ -3,9 +3,10 @@
 import json
 import threading
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.messages.tool import invalid_tool_call
 
@@ -13,6 +14,7 @@ from agent_lib.agents import loop
 from agent_lib.records.approvals import Approval, Decision
 from agent_lib.records.errors import StorageError
 from agent_lib.records.events import Activity, Restart, Token
+from agent_lib.records.formats import count
 from agent_lib.records.messages import Message
 from agent_lib.runs.failures import Refused
 from agent_lib.runs.journal import replay
@@ -50,6 +52,8 @@ class Guards(Policy):
             raise execution.halt(
                 Refused("limit", f"The run reached the limit of {limit} (limits.model_calls).")
             )
+        with suppress(Exception):  # The next commit reports the failure.
+            execution.ledger.commit_results()
         if answering:
             execution.transcript.draft = []
             execution.feed.emit(Restart(model))
@@ -69,9 +73,36 @@ class Guards(Policy):
         execution.check()
 
     def after_model(self, reply: AIMessage, chunks: Sequence[AIMessageChunk]) -> None:
+        if chunks:
+            self._refuse_cut_off(reply, chunks)
+        seen = set()
+        for at, call in enumerate(reply.tool_calls):
+            if call["id"] and call["id"] in seen:
+                # Results, edits and decisions all find their call by its id.
+                call["id"] = f"{call['id']}_{at}"
+                summary = f"renumbered a call to {call['name']} that had another call's id"
+                self.execution.recorder.guard("Repeated call id", summary)
+            seen.add(call["id"])
+
+    def mend_request(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        """A call that one middleware blocks and a reviewer rejects gets two results."""
+        answered: set[str] = set()
+        extra = set()
+        for at, message in enumerate(messages):
+            if type(message) is not ToolMessage:
+                answered.clear()
+            elif message.tool_call_id in answered:
+                extra.add(at)
+            else:
+                answered.add(message.tool_call_id)
+        if not extra:
+            return messages
+        summary = f"left out {count(len(extra), 'result')} for calls that already had one"
+        self.execution.recorder.guard("Repeated tool result", summary)
+        return [message for at, message in enumerate(messages) if at not in extra]
+
+    def _refuse_cut_off(self, reply: AIMessage, chunks: Sequence[AIMessageChunk]) -> None:
         """LangChain completes streamed arguments that were cut off. They must not run."""
-        if not chunks:
-            return
         finish = finish_reason(reply)
         unfinished = finish in _CUT_SHORT or (
             finish is None and reply.response_metadata.get("model_provider") == "openai"

@@ -45,6 +45,10 @@ class Journal:
         self._dirty: set[str] = set()
         self._lock = threading.Lock()
 
+    @property
+    def changed(self) -> bool:
+        return bool(self._dirty)
+
     def earlier(self, invocation: Invocation) -> Record | None:
         """What came of this very call before a pause, a stop or a crash."""
         args = self._packer.scrubber.value(invocation.args, pii=False)

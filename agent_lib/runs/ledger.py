@@ -76,6 +76,13 @@ class Ledger:
             except Disconnected:
                 self._write(ending, state)  # Writing the same again is harmless.
 
+    def commit_results(self) -> None:
+        """LangGraph hands in a tool's result from the background, and does not wait for that."""
+        if self.journal.unreported:
+            with self._lock:
+                if self.journal.changed:
+                    self._write(None, state=True)
+
     def show_progress(self) -> None:
         """Let other processes see how far the run is, if it has moved."""
         with self._lock:

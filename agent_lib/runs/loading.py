@@ -1,6 +1,6 @@
 """Loading what an execution starts from, and working out the graph's input."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
@@ -8,7 +8,7 @@ from langgraph.constants import END
 
 from agent_lib.records.approvals import Decision
 from agent_lib.records.formats import count
-from agent_lib.runs.execution import Execution
+from agent_lib.runs.execution import HOLD, Execution
 from agent_lib.runs.interrupts import resume_with
 from agent_lib.runs.repair import repair
 from agent_lib.storage import approvals, journal, runs, traces
@@ -17,6 +17,7 @@ from agent_lib.storage.packing import Restorer
 from agent_lib.storage.runs import Entry
 from agent_lib.storage.unpacking import Reader
 from agent_lib.storage.versions import Version
+from agent_lib.tracing.blueprint import Graph
 
 Reusable = Mapping[bytes, Version]
 
@@ -106,10 +107,22 @@ def _resume(db: Database, execution: Execution, entries: list[Entry], reusable: 
         ]
         execution.saver.start_from(connection, row.id, reusable)
         asks = approvals.last_pause(connection, row.id)
-    return resume_with(
-        [
-            (ask, Decision(verdict.decision, verdict.args, verdict.message))
-            for ask in asks
-            if (verdict := ask.approval.verdict) and verdict.decision != "close"
-        ]
-    )
+    decided = [
+        (ask, Decision(verdict.decision, verdict.args, verdict.message))
+        for ask in asks
+        if (verdict := ask.approval.verdict) and verdict.decision != "close"
+    ]
+    state = execution.graph.get_state(execution.config)
+    waiting = {interrupt.id for interrupt in state.interrupts}
+    waiting.add(state.config["configurable"]["checkpoint_id"])
+    decided = [(ask, decision) for ask, decision in decided if ask.interrupt_id in waiting]
+    if not decided and not state.interrupts and _at_breakpoint(execution.graph, state.next):
+        return HOLD
+    return resume_with(decided)
+
+
+def _at_breakpoint(graph: Graph, upcoming: Sequence[str]) -> bool:
+    """LangGraph takes any resume as leave to pass a breakpoint, seen by a person or not."""
+    before = graph.interrupt_before_nodes
+    held = before == "*" or any(node in before for node in upcoming)
+    return bool(upcoming) and (held or bool(graph.interrupt_after_nodes))

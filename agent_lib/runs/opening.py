@@ -15,6 +15,7 @@ from agent_lib.records.errors import InvalidInput, ThreadBusy, ThreadPaused
 from agent_lib.records.messages import Message
 from agent_lib.records.runs import Origin, Thread
 from agent_lib.records.wording import excerpt
+from agent_lib.runs.closing import settle_approvals
 from agent_lib.storage import approvals, runs, search, threads
 from agent_lib.storage.database import Connection
 from agent_lib.storage.packing import Packer
@@ -52,6 +53,8 @@ def open_run(
     thread = threads.find(connection, request.thread_id)
     if thread and request.origin != "recorded":
         _check_free(connection, thread, agent)
+        if thread.head_run_id:
+            settle_approvals(connection, thread.head_run_id, ended=True)
     parent_run_id = thread.head_run_id if thread else None
     if request.instead_of:
         other = runs.row_of(connection, request.instead_of)

@@ -11,6 +11,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
     BaseCheckpointSaver,
     ChannelVersions,
     Checkpoint,
@@ -19,6 +20,7 @@ from langgraph.checkpoint.base import (
     DeltaChannelHistory,
 )
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.types import INTERRUPT, RESUME
 from sqlalchemy import bindparam, select
 
 from agent_lib.storage.database import Connection, Database, upsert
@@ -109,7 +111,9 @@ class RunSaver(InMemorySaver):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         with self._lock:
-            return super().get_tuple(config)
+            saved = super().get_tuple(config)
+        # LangGraph updates the versions of the checkpoint that it is given in place.
+        return saved and saved._replace(checkpoint=_with_own_versions(saved.checkpoint))
 
     def put(
         self,
@@ -127,6 +131,7 @@ class RunSaver(InMemorySaver):
     ) -> None:
         with self._lock:
             self._packed.pop(_namespace(config), None)
+            self._forget_answered(config, writes, task_id)
             super().put_writes(config, writes, task_id, task_path)
         if task_id in self.watched_tasks:
             self.on_writes(_namespace(config), writes)
@@ -156,6 +161,31 @@ class RunSaver(InMemorySaver):
                     history = _after(restorer.unpack(packed[1]), history)
                 run_id = row.base_run_id
         return history
+
+    def _forget_answered(self, config: RunnableConfig, writes: Writes, task_id: str) -> None:
+        """LangGraph keeps listing an interrupt whose task has taken its answer but not finished.
+
+        Sent again, that answer would go to the task's next interrupt, which nobody has seen.
+        """
+        fresh = dict(writes)
+        if RESUME not in fresh:
+            return
+        place = config["configurable"]
+        saved = self.writes.get(
+            (place["thread_id"], _namespace(config), place["checkpoint_id"]), {}
+        )
+        earlier = saved.get((task_id, WRITES_IDX_MAP[INTERRUPT]))
+        answered = {each.id for each in self.serde.loads_typed(earlier[2])} if earlier else set()
+        answered -= {each.id for each in fresh.get(INTERRUPT, ())}
+        # The tasks that the subgraph runs in list its interrupts as well.
+        for (_, namespace, _), others in self.writes.items() if answered else ():
+            for key, (task, channel, value, path) in list(others.items()):
+                if channel == INTERRUPT:
+                    self._packed.pop(namespace, None)
+                    left = [i for i in self.serde.loads_typed(value) if i.id not in answered]
+                    others[key] = task, channel, self.serde.dumps_typed(left), path
+                    if not left:
+                        del others[key]
 
     def _own_history(self, config: RunnableConfig, channels: Sequence[str]) -> History:
         with self._lock:
@@ -214,6 +244,14 @@ class RunSaver(InMemorySaver):
             (task, index): (task, channel, self.serde.dumps_typed(value), path)
             for task, index, channel, value, path in writes
         }
+
+
+def _with_own_versions(checkpoint: Checkpoint) -> Checkpoint:
+    return {
+        **checkpoint,
+        "channel_versions": dict(checkpoint["channel_versions"]),
+        "versions_seen": {node: dict(seen) for node, seen in checkpoint["versions_seen"].items()},
+    }
 
 
 def _namespace(config: RunnableConfig) -> str:

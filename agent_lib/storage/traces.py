@@ -30,10 +30,10 @@ def append(connection: Connection, run_id: str, number: int, spans: list[list[An
     connection.execute(_APPEND, row)
 
 
-def spans_of(connection: Connection, row: RunRow) -> tuple[Span, ...]:
+def spans_of(connection: Connection, row: RunRow, reader: Reader | None = None) -> tuple[Span, ...]:
     query = select(trace_parts.c.body).where(_OF_RUN).order_by(trace_parts.c.number)
     parts = list(map(decompress, connection.scalars(query, {"run_id": row.id})))
-    reader = Reader(connection, row.thread_id)
+    reader = reader or Reader(connection, row.thread_id)
     reader.prefetch(parts)
     latest = {packed[0]: packed for part in parts for packed in reader.unpack(part)}
     live = row.status == "running"

@@ -8,13 +8,14 @@ from functools import wraps
 from typing import Any
 
 from langchain.agents import factory
+from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.pregel import Pregel
 
 from agent_lib.tracing.blueprint import Blueprint
 from agent_lib.tracing.graph_calls import watch_astream, watch_stream
-from agent_lib.tracing.model_calls import handler
+from agent_lib.tracing.model_calls import handler, watch_generate
 from agent_lib.tracing.proxies import proxy
 from agent_lib.tracing.tool_calls import watch_arun, watch_run
 
@@ -30,6 +31,8 @@ def instrument() -> None:
         _replace_everywhere(factory.create_agent, _with_proxies(factory.create_agent))
         register_configure_hook(handler, inheritable=True)
         for owner, method, watch in (
+            (BaseChatModel, "generate", watch_generate),
+            (BaseChatModel, "agenerate", watch_generate),
             (BaseTool, "run", watch_run),
             (BaseTool, "arun", watch_arun),
             (Pregel, "stream", watch_stream),

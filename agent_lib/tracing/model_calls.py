@@ -1,8 +1,9 @@
 """The callback that records every model attempt, whoever makes it."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -154,6 +155,18 @@ class StreamingModelCalls(ModelCalls):
 
     def tap_output_aiter(self, run_id: UUID, output: AsyncIterator[T]) -> AsyncIterator[T]:
         return output
+
+
+def watch_generate(original: Callable[..., Any]) -> Callable[..., Any]:
+    """A callback sees a copy of the request, so a policy that mends one needs this wrapper."""
+
+    @wraps(original)
+    def generate(model: Any, messages: list[list[BaseMessage]], *args: Any, **options: Any) -> Any:
+        if frame := current.get():
+            messages = list(map(frame.recorder.policy.mend_request, messages))
+        return original(model, messages, *args, **options)
+
+    return generate
 
 
 def finish_reason(reply: AIMessage) -> str | None:

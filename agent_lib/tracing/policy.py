@@ -4,7 +4,7 @@ from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.tools import BaseTool
 
 
@@ -39,6 +39,10 @@ class Policy:
 
     bridges = False
     """Whether `bridge` works."""
+
+    def mend_request(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        """What is sent to a model in place of these messages."""
+        return messages
 
     def before_model(self, model: str, answering: bool) -> None:
         """May raise `Halt`."""

@@ -1,6 +1,6 @@
 """The schema. A change here needs a revision in `storage/migrations`."""
 
-from agent_lib.storage.tables import agents, approvals, comparisons, runs, usage
+from agent_lib.storage.tables import agents, approvals, comparisons, runs, threads, usage
 from agent_lib.storage.tables.runs import metadata
 
-__all__ = ["agents", "approvals", "comparisons", "metadata", "runs", "usage"]
+__all__ = ["agents", "approvals", "comparisons", "metadata", "runs", "threads", "usage"]
