@@ -32,7 +32,7 @@ else:
         st.warning(f"{plain(str(error))} Its thread may have been deleted.")
         finder.ALL_RUNS.show("Find a run", icon=":material/search:")
         st.stop()
-    heading.show(current.run)
+    heading.show(current)
     story, panel = st.columns([62, 38])
     with story:
         views.show(current)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import Literal
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from agent_lib.storage import search, usage
 from agent_lib.storage.database import Connection
@@ -15,6 +15,8 @@ from agent_lib.storage.tables.runs import runs
 Facet = Literal["agent", "model"]
 
 _MOST_VALUES = 200
+_LATEST = 1000
+_NEWEST_FIRST = runs.c.started_at.desc()
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,19 @@ class RunFilter:
 
 
 def find(connection: Connection, wanted: RunFilter, limit: int, offset: int = 0) -> list[RunRow]:
-    query = select(runs).where(*_conditions(connection, wanted))
-    query = query.order_by(runs.c.started_at.desc()).limit(limit).offset(offset)
-    return list(connection.execute(query))
+    query = select(runs).where(*_conditions(wanted))
+    query = query.order_by(_NEWEST_FIRST).limit(limit).offset(offset)
+    lists = list(_id_lists(connection, wanted))
+    if lists:
+        # What is common fills the page from the latest runs. Only what is rare costs a full search.
+        latest = select(runs.c.started_at).where(*_conditions(wanted)).order_by(_NEWEST_FIRST)
+        since = connection.scalar(latest.limit(1).offset(_LATEST + offset))
+        listed = (ids.where(ids.selected_columns[0] == runs.c.id).exists() for ids in lists)
+        recent = query.where(runs.c.started_at >= (since or 0), *listed)
+        found = list(connection.execute(recent))
+        if since is None or len(found) == limit:
+            return found
+    return list(connection.execute(query.where(*map(runs.c.id.in_, lists))))
 
 
 def values_of(connection: Connection, facet: Facet) -> list[str]:
@@ -60,7 +72,7 @@ def next_turn(connection: Connection, row: RunRow) -> str | None:
     return max(map(tuple, connection.execute(query)), default=(0, None))[1]
 
 
-def _conditions(connection: Connection, wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
+def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
     for column, value in (
         (runs.c.thread_id, wanted.thread),
         (runs.c.agent, wanted.agent),
@@ -69,18 +81,25 @@ def _conditions(connection: Connection, wanted: RunFilter) -> Iterator[ColumnEle
     ):
         if value:
             yield column == value
-    for kind in ("model", "tool", "middleware"):
-        if name := getattr(wanted, kind):
-            yield runs.c.id.in_(usage.runs_using(kind, name))
     if wanted.since:
         yield runs.c.started_at >= _timestamp(wanted.since, time.min)
     if wanted.until:
         yield runs.c.started_at <= _timestamp(wanted.until, time.max)
+
+
+def _id_lists(connection: Connection, wanted: RunFilter) -> Iterator[Select[str]]:
+    """Queries for ids. A run must be in the result of each."""
+    for kind in ("model", "tool", "middleware"):
+        if name := getattr(wanted, kind):
+            yield usage.runs_using(kind, name)
     if text := (wanted.text or "").strip():
-        named = (runs.c.id == text) | (runs.c.thread_id == text)
-        is_id = connection.scalar(select(runs.c.id).where(named).limit(1))
-        said = runs.c.id.in_(search.runs_with(text))
-        yield named | said if is_id else said
+        other = runs.alias()
+        named = select(other.c.id).where((other.c.id == text) | (other.c.thread_id == text))
+        said = search.runs_with(text)
+        # A thread's id may also be an ordinary word.
+        if connection.scalar(named.limit(1)):
+            said = select(named.union(said).subquery())
+        yield said
 
 
 def _timestamp(day: date, moment: time) -> float:

@@ -25,7 +25,7 @@ class ThreadTraces:
         if all(each.id != row.id for each in rows):
             rows = runs.ancestry(connection, row.id, limit)
         for each, run in zip(rows, runs.records_of(connection, rows, self._reader), strict=True):
-            yield Trace(run, traces.spans_of(connection, each))
+            yield Trace(run, traces.spans_of(connection, each, self._reader))
 
     def request(self, key: str) -> ModelRequest:
         """Requests share their message and tool objects, so those can be told by identity."""

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from agent_lib.records.approvals import Approval
+from agent_lib.records.comparisons import INJECTED
 from agent_lib.records.messages import Message
 from agent_lib.records.runs import Run
 from agent_lib.records.spans import Change, Span
@@ -115,19 +116,17 @@ def asked_at(pause: Span, asked: Sequence[Approval]) -> list[Approval]:
 
 
 def injected(run: Run, span: Span) -> bool:
-    """Whether a comparison made this span fail on purpose."""
-    if run.origin != "comparison":
-        return False
-    words = [span.name, *(c.summary for c in span.changes)] if span.kind == "guard" else []
-    return any("injected" in text.lower() for text in (span.error or "", *words))
+    """Whether a comparison caused this fault on purpose."""
+    if span.kind == "guard":
+        return span.name == INJECTED
+    return run.origin == "comparison" and "injected" in (span.error or "").lower()
 
 
 def _decisions(asked: Sequence[Approval]) -> str:
-    told = (
-        f"{each.tool or each.kind}: {_DECIDED[each.verdict.decision] if each.verdict else 'waiting'}"
-        for each in asked
-    )
-    return excerpt(", ".join(told), 90)
+    def state(approval: Approval) -> str:
+        return _DECIDED[approval.verdict.decision] if approval.verdict else "waiting"
+
+    return excerpt(", ".join(f"{each.tool or each.kind}: {state(each)}" for each in asked), 90)
 
 
 def _folded(text: str) -> str:

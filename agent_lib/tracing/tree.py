@@ -73,11 +73,24 @@ class SpanTree:
             start = max(start, self.end(span))
         return [*parts, (start, end)] if start < end else parts
 
-    def own_intervals(self, span: Span) -> list[Interval]:
-        return self.uncovered(self.children(span), span.start, self.end(span))
-
     def own_seconds(self, span: Span) -> float:
-        return sum(end - start for start, end in self.own_intervals(span))
+        """Time in a span's own code: not in its children, LangChain's handler or the recorder."""
+        gaps = self._seconds_outside(span, self.children(span))
+        if span.own_seconds is None:
+            return gaps
+        handled = {each.id for each in self.handled(span)}
+        calls = [child for child in self.children(span) if child.id not in handled]
+        calling = self.seconds(span) - self._seconds_outside(span, calls)
+        return min(gaps, max(span.own_seconds - calling, 0.0))
+
+    def own_intervals(self, span: Span) -> list[Interval]:
+        """Where to draw a span's own time: shared out among the gaps between its children."""
+        gaps = self.uncovered(self.children(span), span.start, self.end(span))
+        share = self.own_seconds(span) / (sum(end - start for start, end in gaps) or 1)
+        return [(start, start + (end - start) * share) for start, end in gaps]
+
+    def _seconds_outside(self, span: Span, inner: Sequence[Span]) -> float:
+        return sum(end - start for start, end in self.uncovered(inner, span.start, self.end(span)))
 
     def error_source(self, span: Span) -> Span:
         """The innermost span with this span's error. The layers around it only passed it on."""

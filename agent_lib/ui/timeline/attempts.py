@@ -5,6 +5,7 @@ from dataclasses import asdict
 import streamlit as st
 
 from agent_lib.records import formats
+from agent_lib.records.reports import MISSING_PRICE_FIX, MISSING_TOKENS_FIX
 from agent_lib.records.spans import ModelAttempt, Span
 from agent_lib.records.usage import Usage
 from agent_lib.records.wording import excerpt
@@ -16,16 +17,7 @@ from agent_lib.ui.timeline.reading import Reading
 
 _PAGE_MESSAGES = 20
 _PAGE_ATTEMPTS = 25
-_USAGE_FIX = (
-    "The provider reported no usage. For a model that you build yourself with a `base_url`, pass "
-    "`stream_usage=True`. Models in `hookline.toml` already ask for it."
-)
 _CUT_SHORT = "An attempt that broke off reported no usage. The provider may still bill it."
-_PRICE_FIX = (
-    "No price is known for {names}. Give dollars for a million tokens: "
-    "`price = {{ input = 0.4, output = 1.2 }}` under the model in `hookline.toml`, or "
-    '`metadata={{"hookline_price": {{"input": 0.4, "output": 1.2}}}}` on a model of your own.'
-)
 
 
 def show_one(reading: Reading, span: Span, attempt: ModelAttempt) -> None:
@@ -106,9 +98,9 @@ def _usage_cells(span: Span, usage: Usage) -> dict[str, str]:
 def _show_fixes(spans: list[Span]) -> None:
     endings = {span.status for span in spans if span.model and span.model.usage.unreported}
     if "ok" in endings:
-        st.caption(f":material/info: {_USAGE_FIX}")
+        st.caption(f":material/info: The provider reported no usage. {plain(MISSING_TOKENS_FIX)}")
     if endings & {"error", "stopped"}:
         st.caption(f":material/info: {_CUT_SHORT}")
     if unpriced := {span.name for span in spans if span.model and span.model.usage.unpriced}:
         names = plain(", ".join(sorted(unpriced)))
-        st.caption(f":material/info: {_PRICE_FIX.format(names=names)}")
+        st.caption(f":material/info: No price is known for {names}. {plain(MISSING_PRICE_FIX)}")

@@ -1,21 +1,26 @@
 """The top of a run's page: what was asked, how it ended, and where to go from here."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from agent_lib.records import formats
+from agent_lib.records.findings import Finding
 from agent_lib.records.runs import Run
 from agent_lib.records.wording import excerpt
 from agent_lib.ui import links, shell
 from agent_lib.ui.palette import STATUS_LOOKS
 from agent_lib.ui.text import plain
 from agent_lib.ui.timeline.finder import ALL_RUNS
+from agent_lib.ui.timeline.reading import Reading
 
 
-def show(run: Run) -> None:
+def show(reading: Reading) -> None:
+    run = reading.run
     with st.container(gap="xsmall"):
         _show_links(run)
         st.subheader(plain(excerpt(run.prompt, 110) or "Run"), anchor=False)
-        st.markdown(_facts(run))
+        st.markdown(f"{_facts(run)} {_flag(reading.findings)}")
     if run.error:
         st.error(plain(excerpt(run.error, 600)), icon=":material/error:")
     if run.approvals:
@@ -40,8 +45,26 @@ def _show_links(run: Run) -> None:
         if later := hookline.traces.next_turn(run.run_id):
             links.timeline(later).show("Later turn", icon=":material/chevron_right:")
         st.space("stretch")
-        if run.origin == "chat" and links.page_file("chat").exists():
+        if run.origin == "chat":
             links.chat(run.thread_id).show("Open thread")
+            links.compare(run.run_id).show("Compare", help="Run this turn again, changed")
+        st.download_button(
+            "JSON",
+            lambda: hookline.exports.run_json(run.run_id),
+            file_name=f"run-{run.run_id}.json",
+            mime="application/json",
+            on_click="ignore",
+            icon=":material/download:",
+            type="tertiary",
+            help="The whole trace, with what each model attempt received",
+        )
+
+
+def _flag(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return ""
+    tint = "red" if any(finding.severity == "error" for finding in findings) else "orange"
+    return f":{tint}-badge[:material/rule: {formats.count(len(findings), 'finding')}]"
 
 
 def _facts(run: Run) -> str:

@@ -1,8 +1,11 @@
 """The panel beside the run: the selected span, or else the question and its answer."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from agent_lib.records import formats
+from agent_lib.records.findings import Finding
 from agent_lib.records.spans import Span, ToolUse
 from agent_lib.records.wording import excerpt
 from agent_lib.tracing.account import asked_at, injected, sources_of
@@ -21,7 +24,21 @@ def show(reading: Reading) -> None:
         if span := reading.selected:
             _show_span(reading, span)
         else:
+            _show_findings(reading, reading.findings)
             _show_run(reading)
+
+
+def _show_findings(reading: Reading, findings: Sequence[Finding]) -> None:
+    for number, finding in enumerate(findings):
+        alert = st.error if finding.severity == "error" else st.warning
+        title = f"**{finding.severity.title()}: {plain(finding.middleware)}**"
+        alert(
+            f"{title}\n\n{plain(finding.message)}\n\n**Fix:** {plain(finding.fix)}",
+            icon=":material/rule:",
+        )
+        if finding.span_id and not reading.selected:
+            label = ":material/subdirectory_arrow_right: See where it happened"
+            steps.line(reading, finding.span_id, label, f"finding-{number}")
 
 
 def _show_run(reading: Reading) -> None:
@@ -58,6 +75,7 @@ def _show_run(reading: Reading) -> None:
 
 def _show_span(reading: Reading, span: Span) -> None:
     _show_title(reading, span)
+    _show_findings(reading, [each for each in reading.findings if each.span_id == span.id])
     _show_ending(reading, span)
     if span.model:
         attempts.show_one(reading, span, span.model)
@@ -98,7 +116,7 @@ def _show_title(reading: Reading, span: Span) -> None:
             args=(None,),
         )
     badges = [span_look(span).badge]
-    if span.status != "ok":
+    if span.status != "ok" and (span.status != "error" or tree.raised(span)):
         badges.append(STATUS_LOOKS[span.status].badge)
     facts = [f"step {span.id}"]
     if number := tree.rounds[span.id]:
@@ -121,7 +139,7 @@ def _show_ending(reading: Reading, span: Span) -> None:
         cards.show(cards.value("Error", span.error, "error"))
     elif span.error:
         source = tree.error_source(span)
-        label = f"It only passed on an error from **{plain(excerpt(source.name, 60))}**"
+        label = f"Passed on an error that began in **{plain(excerpt(source.name, 60))}**"
         steps.line(reading, source.id, f":material/subdirectory_arrow_right: {label}", "source")
     elif span.status == "paused":
         st.caption("The run paused here for a person. After the decision, this fires again.")

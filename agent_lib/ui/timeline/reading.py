@@ -9,6 +9,7 @@ import streamlit as st
 
 from agent_lib.records.approvals import Approval
 from agent_lib.records.errors import NotFound
+from agent_lib.records.findings import Finding
 from agent_lib.records.runs import Run
 from agent_lib.records.spans import Span
 from agent_lib.tracing.account import Step, account_of
@@ -29,6 +30,7 @@ class Reading:
     account: list[Step]
     idle: frozenset[int]
     """The hooks that did nothing."""
+    findings: Sequence[Finding]
 
     @property
     def selected(self) -> Span | None:
@@ -52,13 +54,15 @@ def read(run_id: str) -> Reading:
     if kept and kept.revision == revision and kept.run.status != "running":
         return kept
     trace = traces.get(run_id)
-    tree = SpanTree(trace.spans, time.time() if trace.run.status == "running" else None)
+    running = trace.run.status == "running"
+    tree = SpanTree(trace.spans, time.time() if running else None)
     origin = trace.spans[0].start if trace.spans else trace.run.started_at
     asked = shell.hookline().approvals.of_run(run_id)
     clock = Clock(origin, waits_of(tree, [each.verdict.at for each in asked if each.verdict]))
     idle = frozenset(span.id for span in trace.spans if tree.idle(span))
     account = account_of(trace.run, tree, asked)
-    reading = Reading(revision, trace.run, tree, clock, asked, account, idle)
+    findings = [] if running else shell.hookline().checks.of_run(run_id)
+    reading = Reading(revision, trace.run, tree, clock, asked, account, idle, findings)
     st.session_state[_KEPT] = reading
     return reading
 

@@ -48,7 +48,8 @@ def show(reading: Reading, hidden: frozenset[int]) -> None:
     page = charts.page_of(rows, charts.PAGE_ROWS, "waterfall", at)
     charts.show(reading, figure(reading, page), "waterfall", "Waterfall of the run")
     st.caption(
-        "Solid is a span's own time. Pale is time in the spans inside it. A model's row has its tokens, in→out. Click a row."
+        "Solid is a span's own time, and pale is the time of what it called. A model's row has "
+        "its tokens, in→out. Click a row."
     )
 
 
@@ -125,7 +126,7 @@ def _name(reading: Reading, span: Span) -> str:
 def _figures(reading: Reading, span: Span) -> str:
     time = charts.tinted(formats.duration(reading.tree.seconds(span)), charts.MUTED)
     if outcome := charts.outcome(reading, span):
-        return f"{charts.tinted(outcome, STATUS_LOOKS[span.status].color)}  {time}"
+        return f"{charts.tinted(outcome, charts.color(reading, span))}  {time}"
     if span.model:
         usage = span.model.usage
         if usage.input_tokens is not None and usage.output_tokens is not None:
