@@ -74,12 +74,13 @@ class Deciding:
         run = self._runs.get(approval.run_id)
         agent = services.agent_at(run.agent, run.code_version)
         decision = checked(approval, decision, agent)
-        executor, owner = services.executor, services.owner.announce()
+        executor = services.executor
+        services.owner.announce()
         with self._db.write() as connection:
             _claim(connection, approval.id, decision, by)
             last = not approvals.pending_of(connection, run.run_id)
             if last:
-                runs.claim(connection, run.run_id, owner)
+                executor.claim(connection, run.run_id)
             row = runs.row_of(connection, run.run_id)
         if last:
             executor.resume(agent, row)

@@ -2,18 +2,42 @@
 
 import json
 from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from functools import partial
 from typing import Any
+from uuid import UUID
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from pydantic import BaseModel, ValidationError
+from jsonschema import Draft202012Validator, FormatChecker
+from jsonschema.exceptions import UnknownType, best_match
+from pydantic import AnyUrl, BaseModel, TypeAdapter, ValidationError
 from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from agent_lib.agents.agent import Agent
 from agent_lib.records.approvals import Approval, Decision
 from agent_lib.records.errors import InvalidInput
+from agent_lib.records.wording import excerpt
 from agent_lib.runs.interrupts import owner_of
 from agent_lib.tracing.redaction import scrubber_for
+
+_FORMATS = {
+    "date": date,
+    "date-time": datetime,
+    "time": time,
+    "duration": timedelta,
+    "uuid": UUID,
+    "uri": AnyUrl,
+}
+
+
+def _fits(kind: type, value: object) -> bool:
+    return not isinstance(value, str) or TypeAdapter(kind).validate_python(value) is not None
+
+
+# `interrupt` reads a reply with Pydantic, so formats are checked as Pydantic reads them.
+_REPLY_FORMATS = FormatChecker(())
+for _name, _kind in _FORMATS.items():
+    _REPLY_FORMATS.checks(_name, ValidationError)(partial(_fits, _kind))
 
 
 def checked(approval: Approval, decision: Decision, agent: Agent) -> Decision:
@@ -26,12 +50,20 @@ def checked(approval: Approval, decision: Decision, agent: Agent) -> Decision:
         isinstance(decision.message, str) and decision.message.strip()
     ):
         raise InvalidInput("A response needs a message, which the model gets as the tool's result.")
-    # The message becomes a tool's result, which the agent's PII middleware may cover.
     scrubber = scrubber_for(agent.graph, agent.blueprints)
+    if approval.kind == "question" or decision.type == "edit":
+        # The agent's own code gets these from the database, and must get them as they were typed.
+        given = decision.args if decision.type == "edit" else decision.message
+        if json.dumps(scrubber.value(given, pii=False)) != json.dumps(given):
+            raise InvalidInput(
+                "The decision holds a key or password from the environment, or text that is not "
+                "valid Unicode. Hookline cannot store that, so it would not arrive as typed."
+            )
+    if approval.kind == "question":
+        return decision
+    # The message becomes a tool's result, which the agent's PII middleware may cover.
     scrubber.learn({"type": "tool", "content": decision.message})
-    return Decision(
-        decision.type, scrubber.value(decision.args, pii=False), scrubber.value(decision.message)
-    )
+    return replace(decision, message=scrubber.value(decision.message))
 
 
 def _check_arguments(approval: Approval, args: Any, agent: Agent) -> None:
@@ -64,7 +96,7 @@ def _check_arguments(approval: Approval, args: Any, agent: Agent) -> None:
 def _reply(schema: dict[str, Any] | None, message: Any) -> Any:
     if message is None or message == "":
         raise InvalidInput("A reply needs a message.")
-    fault = _fault(schema or {}, message)
+    fault = _fault(schema or {}, message, _REPLY_FORMATS)
     if fault and isinstance(message, str):
         # Typed replies are text, so one that must be a number or an object is written as JSON.
         try:
@@ -72,20 +104,25 @@ def _reply(schema: dict[str, Any] | None, message: Any) -> Any:
         except ValueError:
             pass
         else:
-            fault = _fault(schema or {}, message)
+            fault = _fault(schema or {}, message, _REPLY_FORMATS)
     if fault:
         raise InvalidInput(f"The reply does not fit what the agent asked for: {fault}.")
     return message
 
 
-def _fault(schema: dict[str, Any], value: Any) -> str | None:
+def _fault(schema: dict[str, Any], value: Any, formats: FormatChecker | None = None) -> str | None:
     try:
         json.dumps(value, allow_nan=False)
     except (TypeError, ValueError) as error:
         return f"it is not JSON ({error})"
     # An empty registry keeps a `$ref` from being fetched.
-    fault = best_match(Draft202012Validator(schema, registry=Registry()).iter_errors(value))
+    validator = Draft202012Validator(schema, registry=Registry(), format_checker=formats)
+    try:
+        fault = best_match(validator.iter_errors(value))
+    except (Unresolvable, UnknownType) as error:
+        return f"the schema cannot be checked ({excerpt(str(error), 100)})"
     if fault is None:
         return None
     place = ".".join(map(str, fault.absolute_path))
-    return f"{place}: {fault.message}" if place else fault.message
+    message = excerpt(fault.message, 300)
+    return f"{place}: {message}" if place else message

@@ -55,16 +55,18 @@ def asks_of(state: StateSnapshot, agent: Agent, row: RunRow, scrubber: Scrubber)
         schema = interrupt.response_schema if isinstance(interrupt.response_schema, dict) else None
         match interrupt.value:
             case {"action_requests": [_, *_] as actions, "review_configs": list(reviews)} if all(
-                isinstance(action, dict) and {"name", "args"} <= set(action) for action in actions
-            ):
-                by_name = {review["action_name"]: review for review in reviews}
+                map(_is_action, actions)
+            ) and all(isinstance(review, dict) for review in reviews):
+                by_name = {review.get("action_name"): review for review in reviews}
                 for position, action in enumerate(actions):
                     review = by_name.get(action["name"], {})
                     allowed = review.get("allowed_decisions", ("approve", "reject"))
                     made = tool_approval(action, allowed, review.get("args_schema"))
                     yield Ask(made, interrupt.id, position)
-            case {"type": "tool_approval", "name": str(), "args": dict()} as action if schema:
-                yield Ask(tool_approval(dict(action), _allowed_by(schema), None), interrupt.id)
+            case {"type": "tool_approval"} as action if _is_action(action) and (
+                allowed := _allowed_by(schema)
+            ):
+                yield Ask(tool_approval(dict(action), allowed, None), interrupt.id)
             case value:
                 replies = ("respond", "reject")
                 made = approval(
@@ -83,7 +85,7 @@ def asks_of(state: StateSnapshot, agent: Agent, row: RunRow, scrubber: Scrubber)
         allowed_decisions=("approve", "reject"),
         description=f"The graph paused before {', '.join(dict.fromkeys(state.next))}.",
     )
-    return [Ask(held, "")]
+    return [Ask(held, state.config["configurable"]["checkpoint_id"])]
 
 
 def resume_with(decided: Sequence[tuple[Ask, Decision]]) -> Command[Any] | None:
@@ -120,10 +122,20 @@ def _schema(tool: BaseTool) -> dict[str, Any]:
     return dict(plain(schema))
 
 
-def _allowed_by(schema: dict[str, Any]) -> list[str]:
-    if "discriminator" in schema:
-        return list(schema["discriminator"]["mapping"])
-    return [schema["properties"]["type"]["const"]]
+def _is_action(value: Any) -> bool:
+    match value:
+        case {"name": str(), "args": dict()}:
+            return True
+    return False
+
+
+def _allowed_by(schema: dict[str, Any] | None) -> list[str]:
+    match schema:
+        case {"discriminator": {"mapping": dict(decisions)}}:
+            return list(decisions)
+        case {"properties": {"type": {"const": str(only)}}}:
+            return [only]
+    return []
 
 
 def _retry_warning(owner: Blueprint, tool: str) -> str | None:

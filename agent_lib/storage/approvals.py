@@ -22,6 +22,7 @@ class Ask:
 
     approval: Approval
     interrupt_id: str
+    """For a breakpoint, which has none, the id of the checkpoint where the graph stands."""
     position: int | None = None
     """Its index in a batched interrupt."""
 

@@ -67,6 +67,25 @@ tools = [send, wipe, note, consult]
 gates = {"send": True, "wipe": {"allowed_decisions": ["approve", "reject"]}}
 gate = HumanInTheLoopMiddleware(gates, interrupt_mode=MODE)
 '''
+# An ending under which another process can be held, and killed, at each stage of a tool call.
+STAGED = """
+from tests.guarantees.processes import reach
+
+
+def during(name, to):
+    reach(f"inside {name}")
+
+
+@wrap_tool_call
+def around(request, handler):
+    reach(f"before {request.tool_call['name']}")
+    result = handler(request)
+    reach(f"after {request.tool_call['name']}")
+    return result
+
+
+graph = create_agent(model, tools, middleware=[gate, around])
+"""
 MODES = ("batched", "per_call")
 
 

@@ -33,7 +33,7 @@ class _Draft:
 def approval_card(
     approval: Approval, *, key: str, show_conversation: bool = False, select_key: str | None = None
 ) -> None:
-    """A decision is stored and the whole page reruns. `select_key` adds a checkbox with that key."""
+    """A decision is stored and the whole page reruns. `select_key` adds a checkbox."""
     # Every widget's key holds the id, so a late click cannot land on a later approval.
     key = f"{key}:{approval.id}"
     with st.container(border=True, key=key):
@@ -104,7 +104,10 @@ def _reject(approval: Approval, key: str) -> Decision | None:
     label = "Reject" if approval.kind == "tool" else "End the run"
     clicked = st.button(label, key=f"{key}:reject", icon=":material/block:")
     reason = st.text_input(
-        "Reason", key=f"{key}:reason", placeholder="Reason (optional)", label_visibility="collapsed"
+        "Reason",
+        key=f"{key}:reason",
+        placeholder="Reason, if you reject" if approval.kind == "tool" else "Reason, if you end it",
+        label_visibility="collapsed",
     )
     return Decision("reject", message=reason.strip() or None) if clicked else None
 

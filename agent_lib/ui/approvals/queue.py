@@ -1,6 +1,7 @@
 """The queue of pending approvals over all threads."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,8 @@ class _View:
     pending: tuple[Approval, ...]
     decided: tuple[tuple[Approval, Sequel], ...]
     """Those that were in view when they were decided, and those that a crash left stranded."""
+    minute: int
+    """Keeps the ages current."""
 
 
 def show_queue() -> None:
@@ -69,15 +72,20 @@ def _look(where: ApprovalFilter, page: int, seen: Sequence[str]) -> _View:
     approvals = shell.hookline().approvals
     total = approvals.count(where)
     page = max(1, min(page, math.ceil(total / PAGE_SIZE)))
-    pending = approvals.pending(where, limit=PAGE_SIZE, offset=(page - 1) * PAGE_SIZE)
-    gone = [each for each in approvals.get_many(seen) if each.verdict]
+    fresh = approvals.pending(where, limit=PAGE_SIZE, offset=(page - 1) * PAGE_SIZE)
+    # A card in view stays there, even when decisions elsewhere move it to an earlier page.
+    kept = approvals.get_many(seen)
+    pending = {each.id: each for each in (*kept, *fresh) if not each.verdict}
+    gone = [each for each in kept if each.verdict]
     gone.sort(key=lambda each: each.verdict.at if each.verdict else 0)
     decided = {each.id: each for each in (*gone[-PAGE_SIZE:], *approvals.stranded(limit=PAGE_SIZE))}
+    shown = [each for each in pending.values() if each.id not in decided][:PAGE_SIZE]
     return _View(
         total,
         page,
-        tuple(each for each in pending if each.id not in decided),
+        tuple(sorted(shown, key=lambda each: each.created_at)),
         tuple((each, sequel_of(each)) for _, each in sorted(decided.items())),
+        int(time.time() // 60),
     )
 
 
@@ -151,7 +159,7 @@ def _toolbar(view: _View, where: ApprovalFilter) -> None:
             st.text_input(
                 "Reason for rejecting the selected",
                 key=_REASON,
-                placeholder="Reason (optional)",
+                placeholder="Reason, if you reject",
                 label_visibility="collapsed",
                 disabled=not selected,
             )
