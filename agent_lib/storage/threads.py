@@ -23,6 +23,7 @@ from agent_lib.storage import approvals
 from agent_lib.storage.database import Connection
 from agent_lib.storage.runs import RunRow, records_of, rows_where, transcript_of
 from agent_lib.storage.search import index_title, thread_has, threads_with
+from agent_lib.storage.tables.comparisons import comparisons
 from agent_lib.storage.tables.runs import runs, threads
 from agent_lib.storage.unpacking import Reader
 
@@ -112,7 +113,9 @@ def unused_since(
     live = runs.c.status.in_(("running", "paused")) | (runs.c.ended_at >= moment)
     derived = threads.alias()
     in_comparison = exists().where(
-        derived.c.source_thread_id == threads.c.id, runs.c.thread_id == derived.c.id, live
+        derived.c.source_thread_id == threads.c.id,
+        comparisons.c.id == derived.c.id,
+        comparisons.c.ended_at.is_(None) | (comparisons.c.ended_at >= moment),
     )
     query = select(threads.c.id).where(
         threads.c.updated_at < moment,

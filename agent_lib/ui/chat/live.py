@@ -63,8 +63,9 @@ def _follow(follower: _Follower, skip: int) -> None:
     turn, first = follower.turn, not follower.began
     follower.began = True
     deadline = time.monotonic() + (_FIRST_SECONDS if first else _STRETCH_SECONDS)
+    unattended = shell.hookline().runs.workers() == 0
     steps = _Slot(lambda: messages.replies(turn.messages[skip:], None, waiting="running"))
-    draft = _Slot(lambda: _draft(turn))
+    draft = _Slot(lambda: _draft(turn, unattended))
     if not first:
         steps.refresh(now=True)
         draft.refresh(now=True)
@@ -88,7 +89,7 @@ def _follow(follower: _Follower, skip: int) -> None:
         st.rerun()
 
 
-def _draft(turn: LiveTurn) -> None:
+def _draft(turn: LiveTurn, unattended: bool) -> None:
     # Always these four, each in its place: what a redraw leaves out would stay on the page.
     notes, thoughts, text, status = (st.empty() for _ in range(4))
     if turn.notes:
@@ -98,6 +99,9 @@ def _draft(turn: LiveTurn) -> None:
             messages.reasoning(turn.reasoning, None)
     if turn.text:
         text.markdown(answer_markdown(turn.text[: messages.ANSWER_CHARACTERS]), anchors=False)
+    if unattended:
+        status.warning("No worker is running. This turn waits until you start `hookline worker`.")
+        return
     doing = "Working"
     if turn.model:
         doing = f"{plain(turn.model)} is answering"

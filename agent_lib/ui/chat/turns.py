@@ -225,14 +225,11 @@ def _footer(place: Place, turn: Turn, free: bool, last: bool) -> None:
             if badge.kind == "fallback":
                 st.caption(plain(badge.text))
         with st.container(horizontal=True, vertical_alignment="center"):
-            for link, label in (
-                (links.timeline(run.run_id), "Timeline"),
-                (links.compare(run.run_id), "Compare"),
-            ):
-                if links.page_file(link.page).exists():  # TEMPORARY
-                    link.show(f":small[{label}]")
+            links.timeline(run.run_id).show(":small[Timeline]")
             if place.read_only:
                 return
+            if not run.partial:
+                links.compare(run.run_id).show(":small[Compare]")
             if run.status == "completed":
                 _action("Regenerate", "refresh", run, send_again, place, turn, disabled=not free)
             if run.status != "paused" and not run.partial:
