@@ -145,7 +145,7 @@ class Execution:
         # the "custom" stream mode instead would move every step to another thread.
         caller = {
             CONFIG_KEY_STREAM: StreamProtocol(lambda chunk: None, set()),
-            CONFIG_KEY_RUNTIME: Runtime(stream_writer=self._report),
+            CONFIG_KEY_RUNTIME: Runtime(stream_writer=self._report, store=self.graph.store),
         }
         config: RunnableConfig = {"configurable": {**self.config["configurable"], **caller}}
         options: dict[str, Any] = {

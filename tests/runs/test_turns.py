@@ -16,6 +16,7 @@ from langchain.agents.middleware import (
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, RemoveMessage
 from langchain_core.tools import tool
+from langgraph.store.memory import InMemoryStore
 
 from agent_lib import Hookline, instrument
 from agent_lib.records.errors import InvalidInput
@@ -133,6 +134,24 @@ class Context:
 def whoami(runtime: ToolRuntime[Context]) -> str:
     """Name the user."""
     return runtime.context.user
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_an_agents_own_store_is_kept_and_one_is_supplied_otherwise(hookline, provider, own):
+    @tool
+    def visit(runtime: ToolRuntime) -> int:
+        """Count a visit."""
+        earlier = runtime.store.get(("site",), "visits")
+        visits = earlier.value["count"] + 1 if earlier else 1
+        runtime.store.put(("site",), "visits", {"count": visits})
+        return visits
+
+    store = InMemoryStore() if own else None
+    if store:
+        store.put(("site",), "visits", {"count": 10})
+    provider.respond(lambda r: r.text if r.messages[-1]["role"] == "tool" else Call("visit"))
+    agent = hookline.load(build(provider.model(), tools=[visit], store=store))
+    assert [hookline.ask(agent, "Go").answer for _ in "ab"] == (["11", "12"] if own else ["1", "2"])
 
 
 def test_a_thread_keeps_its_context(hookline, provider):
