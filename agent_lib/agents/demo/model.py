@@ -54,7 +54,12 @@ class ScriptedModel(BaseChatModel):
     def _label(self) -> Self:
         label = {MODEL_LABEL: f"{self.model_name} (scripted)", MODEL_SCRIPTED: True}
         self.metadata = label | (self.metadata or {})
-        self.profile = self.profile or {"max_input_tokens": CONTEXT_WORDS, "tool_calling": True}
+        self.profile = self.profile or {
+            "max_input_tokens": CONTEXT_WORDS,
+            "tool_calling": True,
+            "image_inputs": False,
+            "pdf_inputs": False,
+        }
         return self
 
     @property

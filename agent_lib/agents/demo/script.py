@@ -47,7 +47,7 @@ def reply_to(turn: Turn, model: str) -> AIMessage:
         return AIMessage("\n\n".join(findings))
 
     worked = sum(result.status == "success" for result in results) / max(len(results), 1)
-    answer = fill(turn.schema, turn.text, findings, worked)
+    answer = fill(turn.schema, turn.text, [text.replace("`", "") for text in findings], worked)
     if turn.rounds == len(steps) and re.search(r"\b(invalid|wrong)\b.*\bfirst\b", turn.text, re.I):
         answer = {}
     if turn.answer_tool:

@@ -8,6 +8,8 @@ from langchain.agents.middleware import pii
 from langchain.agents.middleware.pii import PIIMatch
 
 _FOREIGN = re.compile(r"[^\x00-\u024f０-９]")
+# Bounded, since the library's pattern takes quadratic time on a long run of "a.a.a".
+_EMAIL = re.compile(r"\b[\w.%+-]{1,254}+@[A-Za-z0-9.-]{1,253}\.[A-Za-z]{2,}\b", re.ASCII)
 _CARD = re.compile(
     r"(?<![\d.])(?:[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}\1\d{3}|3\d{3}[ -]\d{6}[ -]\d{4,5}"
     r"|[2-6]\d{13,18})(?!\d)"
@@ -15,20 +17,19 @@ _CARD = re.compile(
 
 
 def _emails(text: str) -> list[PIIMatch]:
-    # The library's pattern is slow on long runs of letters and full stops.
-    return pii.detect_email(text) if "@" in text else []
+    return [_match("email", match) for match in _EMAIL.finditer(text)] if "@" in text else []
 
 
 def _cards(text: str) -> list[PIIMatch]:
     """The library knows only 16 digits. American Express has 15, and UnionPay up to 19."""
-    found = [
-        PIIMatch(type="credit_card", value=match[0], start=match.start(), end=match.end())
-        for match in _CARD.finditer(text)
-        if _checks_out(match[0])
-    ]
+    found = [_match("credit_card", m) for m in _CARD.finditer(text) if _checks_out(m[0])]
     taken = {index for match in found for index in range(match["start"], match["end"])}
     sixteen = pii.detect_credit_card(text)
     return found + [m for m in sixteen if taken.isdisjoint(range(m["start"], m["end"]))]
+
+
+def _match(pii_type: str, match: re.Match[str]) -> PIIMatch:
+    return PIIMatch(type=pii_type, value=match[0], start=match.start(), end=match.end())
 
 
 def _checks_out(number: str) -> bool:

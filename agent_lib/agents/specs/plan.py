@@ -10,13 +10,13 @@ from pydantic import create_model
 
 from agent_lib.agents.catalogue import Entry, place_for
 from agent_lib.agents.catalogue.entry import Problem
-from agent_lib.agents.catalogue.safety import HumanInTheLoop
+from agent_lib.agents.catalogue.safety import HumanInTheLoop, Pii
 from agent_lib.agents.catalogue.scope import NEED_APPROVAL, Scope
 from agent_lib.agents.middleware import McpTools, ValidateResponse
 from agent_lib.agents.models import Models
 from agent_lib.agents.recipe import Call, Source, build
 from agent_lib.agents.settings import Settings
-from agent_lib.agents.specs.spec import AgentSpec
+from agent_lib.agents.specs.spec import AgentSpec, Response
 from agent_lib.records.errors import InvalidInput
 
 _STRATEGIES: dict[str, Any] = {
@@ -80,13 +80,11 @@ class Planner:
         stack = _stack(numbered, scope, where)
         response_format = None
         if response := spec.response_format:
-            if response.shape["title"] in scope.tools:
-                with _located(where):
-                    raise Problem("response_format.schema.title", "a tool has that name")
+            with _located(where):
+                strategy = _STRATEGIES.get(_strategy(response, scope))
             # Last, so that every other middleware sees only a response that has been checked.
             stack.append(Call(ValidateResponse, response.shape, retries=response.retries))
-            if strategy := _STRATEGIES.get(response.strategy):
-                response_format = Call(strategy, response.shape)
+            response_format = Call(strategy, response.shape) if strategy else None
         fields = {name: (type(value), value) for name, value in spec.context.items()}
         recipe = scope.agent(
             None,
@@ -97,6 +95,19 @@ class Planner:
             context_schema=Call(create_model, "Context", __config__={"extra": "forbid"}, **fields),
         )
         return Plan(recipe, tuple(scope.notes))
+
+
+def _strategy(response: Response, scope: Scope) -> str:
+    if response.shape["title"] in scope.tools:
+        raise Problem("response_format.schema.title", "a tool has that name")
+    redacts = any(isinstance(entry, Pii) and entry.apply_to_output for entry in scope.entries)
+    if not redacts or response.strategy in ("provider", "prompt"):
+        return response.strategy
+    reason = "PII middleware does not redact an answer that is given as a tool call"
+    if response.strategy == "tool":
+        raise Problem("response_format.strategy", f"{reason}. Use provider or prompt")
+    scope.notes.append(f"The prompt strategy is used, since {reason}.")
+    return "prompt"
 
 
 def _unguarded(scope: Scope) -> list[str]:

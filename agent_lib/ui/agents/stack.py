@@ -1,8 +1,5 @@
 """What an agent is made of, read from the agent itself."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 import streamlit as st
 from langchain_core.language_models import BaseChatModel
 
@@ -11,6 +8,7 @@ from agent_lib.records.spans import HOOKS, Hook
 from agent_lib.records.usage import MODEL_LABEL
 from agent_lib.tracing.blueprint import Blueprint, hooks_of, tools_of
 from agent_lib.ui.palette import HOOK_LOOKS
+from agent_lib.ui.shell import hookline
 from agent_lib.ui.text import plain
 
 
@@ -33,9 +31,7 @@ def hook_order(blueprint: Blueprint, key: str = "hook-order") -> None:
 
 
 def findings(agent: Agent) -> None:
-    if not find_spec("agent_lib.agents.checks"):  # TEMPORARY
-        return
-    found = import_module("agent_lib.agents.checks").check(agent)
+    found = hookline().checks.of_agent(agent)
     for finding in found:
         show = {"error": st.error, "warning": st.warning}.get(finding.severity, st.info)
         lead = f"{finding.severity.capitalize()}, {finding.middleware or 'agent'}"

@@ -23,6 +23,9 @@ def thread_setup(
     context_schema, state_schema = schemas_of(agent)
     key = f"{key}:{agent.name}:{agent.version}"
     given = (agent.context if current_context is None else current_context) or {}
+    if context_schema and context_schema.get("additionalProperties") is False:
+        # A field that a newer version of the agent has dropped could not be cleared in the form.
+        given = {k: v for k, v in given.items() if k in context_schema.get("properties", ())}
     context = state = None
     if context_schema is not None or given:
         st.caption("Context: tools and middleware can read it on every turn of this thread.")

@@ -30,6 +30,12 @@ def test_exactly_the_value_is_found_whatever_script_touches_it(typed, before, af
     assert [text[match["start"] : match["end"]] for match in PiiDetector(kind)(text)] == [value]
 
 
+def test_an_address_is_found_after_a_million_characters_that_could_start_one():
+    (match,) = PiiDetector("email")("a." * 500_000 + " ada@example.com")
+
+    assert match["value"] == "ada@example.com"
+
+
 @pytest.mark.parametrize("text", ["4111111111111112", "1700000000004", "378282246310006"])
 def test_other_long_numbers_are_not_cards(text):
     assert PiiDetector("credit_card")(text) == []

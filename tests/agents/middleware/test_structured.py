@@ -3,6 +3,7 @@ import json
 import pytest
 
 from agent_lib.agents.loop import submit
+from agent_lib.records.errors import InvalidInput
 from tests.support.provider import Call, Reply
 from tests.support.specs import changes_of, configured, saved
 
@@ -79,6 +80,17 @@ def test_the_prompt_route_finds_the_object_in_a_chatty_reply(hookline, provider,
 
     assert hookline.ask(scorer(hookline, "prompt"), "Go").structured_response == {"points": 7}
     assert '"maximum": 10' in provider.requests[0].messages[0]["content"]
+
+
+def test_pii_rules_for_output_cover_a_structured_response(hookline, provider):
+    rule = {"type": "pii", "apply_to_input": False, "apply_to_output": True}
+    provider.reply('{"points": 7, "by": "ada@example.com"}')
+
+    run = hookline.ask(scorer(hookline, "auto", rule), "Go")
+
+    assert run.structured_response == {"points": 7, "by": "[REDACTED_EMAIL]"}
+    with pytest.raises(InvalidInput, match="Use provider or prompt"):
+        scorer(hookline, "tool", rule)
 
 
 def test_an_invalid_answer_beside_a_tool_call_is_not_accepted(hookline, provider):

@@ -45,10 +45,14 @@ def test_with_a_real_model_no_suggestion_relies_on_the_script(provider):
             )
 
 
+def test_the_checks_find_nothing_in_any_of_them(hookline):
+    assert [f for name in hookline.agents.names() for f in hookline.checks.of_agent(name)] == []
+
+
 def test_the_briefer_gives_a_brief_from_its_tools_and_its_audit_log(hookline):
     sums, weather, mended = suggested(hookline, "briefer")
 
-    assert sums.structured_response["points"] == [f"`calculator` returned: {n}" for n in (24, 540)]
+    assert sums.structured_response["points"] == [f"calculator returned: {n}" for n in (24, 540)]
     system = last_request(hookline, sums).messages[0].text
     assert '- calculator {"expression": "3 * 8"}: ok' in system
     assert '- calculator {"expression": "12 * 45"}: ok' in system

@@ -74,6 +74,17 @@ def test_a_bad_option_is_named_and_the_mended_draft_is_exported(dashboard, new_p
     assert 'TrimMessages(keep=7, unit="messages")' in Path(download.value.path()).read_text()
 
 
+def test_a_trap_is_reported_before_saving(dashboard, new_page, hookline):
+    summary = {"type": "summarization", "trigger_tokens": 4000}
+    hookline.agents.save("trapped", {"middleware": ["pii", summary]})
+    page = new_page(f"{dashboard.url}/agents?agent=trapped")
+    expect(page.get_by_text("The checks found nothing")).to_be_visible()
+
+    page.get_by_role("button", name="arrow_downward").first.click()
+
+    expect(page.get_by_test_id("stAlert")).to_contain_text("SummarizationMiddleware")
+
+
 def test_a_users_own_agent_is_read_only(dashboard, new_page):
     page = new_page(f"{dashboard.url}/agents")
 
@@ -85,12 +96,19 @@ def test_a_users_own_agent_is_read_only(dashboard, new_page):
 
 
 def test_a_memory_is_shown_as_text_and_deleted(dashboard, new_page, hookline):
-    hookline.ask("assistant", "Remember that I like :red[tea]")
+    for fact in ("I like :red[tea]", *(f"fact {number}" for number in range(20))):
+        hookline.ask("assistant", f"Remember that {fact}")
     page = new_page(f"{dashboard.url}/agents")
     page.get_by_role("tab", name="Memories").click()
+    page.get_by_role("button", name="Page 2").click()
     expect(page.get_by_text("I like :red[tea]")).to_be_visible()
+    settle(page)
 
     page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.get_by_text("fact 19")).to_be_visible()
+    assert len(hookline.memories.list()) == 20
+    page.get_by_role("button", name="Delete all").click()
+    page.get_by_role("button", name="Erase them").click()
 
     expect(page.get_by_text("Nothing is remembered yet")).to_be_visible()
     assert hookline.memories.list() == []
