@@ -147,7 +147,16 @@ class Execution:
             CONFIG_KEY_STREAM: StreamProtocol(lambda chunk: None, set()),
             CONFIG_KEY_RUNTIME: Runtime(stream_writer=self._report, store=self.graph.store),
         }
-        config: RunnableConfig = {"configurable": {**self.config["configurable"], **caller}}
+        # A graph with no context schema reads its caller's values from `configurable`.
+        given_values = self.context if self.graph.context_schema is None else None
+        configured = {
+            name: value
+            for name, value in (given_values.items() if isinstance(given_values, dict) else ())
+            if not str(name).startswith(("checkpoint", "__"))
+        }
+        config: RunnableConfig = {
+            "configurable": {**configured, **self.config["configurable"], **caller}
+        }
         options: dict[str, Any] = {
             "context": self.context,
             "stream_mode": "values",

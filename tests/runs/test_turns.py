@@ -15,6 +15,7 @@ from langchain.agents.middleware import (
 )
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, RemoveMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.store.memory import InMemoryStore
 
@@ -134,6 +135,18 @@ class Context:
 def whoami(runtime: ToolRuntime[Context]) -> str:
     """Name the user."""
     return runtime.context.user
+
+
+def test_an_agent_with_no_context_schema_finds_the_context_in_its_config(hookline, provider):
+    @tool
+    def where(config: RunnableConfig) -> str:
+        """Name the user and the thread."""
+        return "{user_id} {thread_id}".format(**config["configurable"])
+
+    provider.reply(Call("where"))
+    agent = hookline.load(build(provider.model(), tools=[where]))
+    context = {"user_id": "u1", "thread_id": "another"}
+    assert hookline.ask(agent, "Go", thread_id="t", context=context).answer == "u1 t"
 
 
 @pytest.mark.parametrize("own", [False, True])
