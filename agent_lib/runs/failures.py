@@ -62,9 +62,17 @@ def explain(error: BaseException) -> tuple[Failure, str]:
         return error.failure, str(error)
     if isinstance(error, StorageError):
         return "storage", str(error)
+    kind = errors.ContextOverflowError if _overflowed(error) else type(error)
     for kinds, failure, advice in _CAUSES:
-        if isinstance(error, kinds):
+        if issubclass(kind, kinds):
             return failure, f"{advice} ({describe(error)})"
     if "LimitExceeded" in type(error).__name__:
         return "limit", describe(error)
     return "agent", describe(error)
+
+
+def _overflowed(error: BaseException) -> bool:
+    """LangChain knows only OpenAI's own words for this."""
+    said = f"{getattr(error, 'code', '')} {error}".lower()
+    words = ("context_length_exceeded", "maximum context length")
+    return isinstance(error, errors.ModelError) and any(each in said for each in words)
