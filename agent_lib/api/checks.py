@@ -62,8 +62,7 @@ class Checks:
 
     def _loaded(self, run: Run) -> "Agent | None":
         # A comparison may have run the agent without some of its middleware.
-        if run.origin != "chat" or (registry := self._services._registry) is None:
+        if run.origin != "chat":
             return None
-        from agent_lib.agents.variants import ON_MODEL
-
-        return registry.at(run.agent, run.code_version.partition(ON_MODEL)[0])
+        # A run on another model has that model's name after the version.
+        return self._services.loaded(run.agent, run.code_version.partition(" ")[0])

@@ -36,16 +36,14 @@ class Counted(Protocol):
 
 def from_stored(span: Span) -> Counted:
     detail = span.model or span.tool
-    return SimpleNamespace(
-        **vars(span), details=vars(detail) if detail else {}, usage=span.model and span.model.usage
-    )
+    details = vars(detail) if detail else {"own": span.own_seconds}
+    return SimpleNamespace(**vars(span), details=details, usage=span.model and span.model.usage)
 
 
 def sheet_for(spans: Sequence[Counted]) -> Sheet:
     """Everything that took part has a line, though it may be empty."""
     sheet: Sheet = defaultdict(dict)
     by_id = {span.id: span for span in spans}
-    passed_on: dict[int | None, float] = defaultdict(float)
     inherited: set[tuple[int | None, str | None]] = set()
     # A child starts after its parent, so going backwards meets it first.
     for span in reversed(spans):
@@ -56,20 +54,16 @@ def sheet_for(spans: Sequence[Counted]) -> Sheet:
         failed = span.status == "error"
         if failed:
             inherited.add((span.parent_id, span.error))
-        maker = None
         if span.usage:
-            maker, key = _maker(span, by_id)
-            for each in (tally, sheet[key]):
+            for each in (tally, sheet[_maker(span, by_id)]):
                 add(each, Slot.MODEL_CALLS)
                 add(each, Slot.SCRIPTED, bool(span.details.get("scripted")))
                 add_usage(each, span.usage)
-        if maker is None or maker.id != span.parent_id:
-            passed_on[span.parent_id] += seconds
         # What paused runs again when the run resumes, and counts then.
         if span.status == "paused" or span.details.get("executed") is False:
             continue
         if span.kind == "hook":
-            seconds -= passed_on.get(span.id, 0.0)
+            seconds = span.details.get("own") or 0.0
             failed = failed and (span.id, span.error) not in inherited
             if span.changes:
                 _count_changes(span, sheet)
@@ -89,15 +83,15 @@ def _count_changes(span: Counted, sheet: Sheet) -> None:
             add(sheet[key], Slot.FALLBACKS)
 
 
-def _maker(attempt: Counted, by_id: Mapping[int, Counted]) -> tuple[Counted | None, Key]:
+def _maker(attempt: Counted, by_id: Mapping[int, Counted]) -> Key:
     if attempt.details.get("answering"):
-        return None, ANSWERS
+        return ANSWERS
     if (parent := by_id.get(attempt.parent_id or 0)) is None:
-        return None, UNKNOWN
+        return UNKNOWN
     # A subagent's wrap hooks only pass its call on. Whatever is above them started the subagent.
     above: Counted | None = parent
     while above and above.hook == "wrap_model_call" and above.agent == parent.agent:
         above = by_id.get(above.parent_id or 0)
     maker = above or parent
     subagent = attempt.agent if attempt.agent != maker.agent and maker.kind == "tool" else None
-    return maker, (_KINDS[maker.kind], maker.name, subagent or "")
+    return _KINDS[maker.kind], maker.name, subagent or ""

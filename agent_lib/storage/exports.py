@@ -16,7 +16,8 @@ def newest_runs(connection: Connection, limit: int | None = None, **equal: str) 
 def mark_of(connection: Connection, run_id: str, collector: str) -> int | None:
     """The last span that was sent. None if nothing of the run was."""
     query = select(export_marks.c.last_span).filter_by(run_id=run_id, collector=collector)
-    return connection.scalar(query)
+    mark: int | None = connection.scalar(query)
+    return mark
 
 
 def move_mark(connection: Connection, run_id: str, collector: str, last_span: int) -> None:

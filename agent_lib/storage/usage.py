@@ -11,7 +11,7 @@ from datetime import date, datetime
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Row, Select, bindparam, delete, false, func, insert, select
+from sqlalchemy import ColumnElement, Row, Select, bindparam, delete, false, func, insert, select
 
 from agent_lib.records.reports import Grain
 from agent_lib.storage import traces
@@ -121,13 +121,12 @@ def settle(connection: Connection) -> None:
     if recounted:
         replaced = delete(entries).where(entries.c.run_id == bindparam("run"))
         connection.execute(replaced, [{"run": entry["run_id"]} for entry in recounted])
-        packed = [entry | {"body": compress(dumps(entry["body"]))} for entry in recounted]
-        known: dict[frozenset[int], int | None] = {}
-        for entry in packed:
-            if (parts := entry.pop("casts")) not in known:
-                known[parts] = _joined_cast(connection, parts)
-            entry["cast_id"] = known[parts]
-        connection.execute(_APPEND, packed)
+        joined = {
+            parts: _joined_cast(connection, parts) for parts in {e["cast_id"] for e in recounted}
+        }
+        for entry in recounted:
+            entry |= {"cast_id": joined[entry["cast_id"]], "body": compress(dumps(entry["body"]))}
+        connection.execute(_APPEND, recounted)
     if deleted:
         connection.execute(delete(entries).where(_ORPHANED))
         used = select(entries.c.id).where(entries.c.cast_id == casts.c.id).exists()
@@ -139,7 +138,7 @@ class Totals:
 
     def __init__(self, connection: Connection, origins: Collection[str], agent: str | None) -> None:
         self._connection = connection
-        self._where = [totals.c.origin.in_(origins)]
+        self._where: list[ColumnElement[bool]] = [totals.c.origin.in_(origins)]
         if agent is not None:
             self._where.append(totals.c.agent == agent)
         self._changes = {
@@ -154,7 +153,7 @@ class Totals:
         low, high = f"{first}T00"[:length], f"{last}T23"[:length]
         within = (totals.c.grain == grain, totals.c.period.between(low, high))
         rows = self._connection.execute(select(totals).where(*self._where, *within))
-        found = {Bucket(*row[:4]): _sheet(row.body) for row in rows}
+        found = {Bucket(*key): _sheet(body) for *key, body in rows}
         for bucket, change in self._changes.items():
             if bucket.grain == grain and low <= bucket.period <= high:
                 merge_sheet(found.setdefault(bucket, {}), change)
@@ -175,7 +174,10 @@ class Totals:
 
 
 def _unsettled(connection: Connection) -> tuple[dict[Bucket, Sheet], list[dict[str, Any]]]:
-    """How the totals must change, and the one entry that each changed run is left with."""
+    """How the totals must change, and the one entry that each changed run is left with.
+
+    Such an entry still has its body unpacked, and the set of its stretches' casts.
+    """
     hours: dict[tuple[str, str, str], Sheet] = defaultdict(dict)
     for body in connection.scalars(select(entries.c.body).where(_ORPHANED)):
         place, lines = loads(decompress(body))
@@ -202,7 +204,7 @@ def _unsettled(connection: Connection) -> tuple[dict[Bucket, Sheet], list[dict[s
                 "run_id": run_id,
                 "counted": True,
                 "last_span": max(row.last_span for row in rows),
-                "casts": frozenset(row.cast_id for row in rows if row.cast_id is not None),
+                "cast_id": frozenset(row.cast_id for row in rows if row.cast_id is not None),
                 "body": [place, flatten(sheet)],
             }
         )

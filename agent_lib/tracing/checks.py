@@ -97,7 +97,9 @@ def _hidden_failures(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _fallbacks(evidence: Evidence) -> Iterator[Finding]:
-    for span, change in evidence.changes("model"):
+    # A fallback to a model of the same name, at another provider, shows as a repeat.
+    repeats = (pair for pair in evidence.changes("repeated") if _is_fallback(pair[0].name))
+    for span, change in (*evidence.changes("model"), *repeats):
         calls, attempt = evidence.children.get(span.id, []), change.attempt or 1
         if not 1 < attempt <= len(calls) or calls[attempt - 2].status != "error":
             continue

@@ -1,8 +1,10 @@
 """Sending stored spans to an OpenTelemetry collector. It needs the `otel` extra."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import requests
@@ -22,6 +24,10 @@ from agent_lib.records.spans import ModelRequest, Span
 from agent_lib.tracing.genai import Attributes, describe_run, describe_span
 
 _BATCH_CHARACTERS = 1_000_000
+
+# Hookline reports its own failures, once. The log of a user's exporter is left as it is.
+_sending = ContextVar("hookline_sending", default=False)
+logging.getLogger(OTLPSpanExporter.__module__).addFilter(lambda _: not _sending.get())
 
 
 class _Session(requests.Session):
@@ -73,12 +79,14 @@ class Collector:
         """Send one stretch of a run. A later stretch hangs under the first."""
         session = _Session()
         exporter = OTLPSpanExporter(self._url, session=session)
+        token = _sending.set(True)
         try:
             for batch in _batches(self._build(run, spans, transcript, request)):
                 if exporter.export(batch) is not SpanExportResult.SUCCESS:
                     fault = session.fault or "could not be sent them"
                     raise HooklineError(f"The OTLP collector {self._url} {fault}.")
         finally:
+            _sending.reset(token)
             exporter.shutdown()  # type: ignore[no-untyped-call]
 
     def _build(

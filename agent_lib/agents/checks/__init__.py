@@ -8,8 +8,9 @@ from langchain.agents.middleware import ModelCallLimitMiddleware
 from agent_lib.agents.agent import Agent
 from agent_lib.agents.checks import models, tools
 from agent_lib.agents.checks.jumps import check_jumps
+from agent_lib.agents.checks.subagents import family_of
 from agent_lib.records.findings import Finding, distinct
-from agent_lib.tracing.blueprint import Blueprint, blueprints_in
+from agent_lib.tracing.blueprint import Blueprint
 from agent_lib.tracing.checks import StackFacts
 
 __all__ = ["check", "facts_of"]
@@ -22,7 +23,7 @@ def check(agent: Agent) -> list[Finding]:
 
 def facts_of(agent: Agent) -> StackFacts:
     gated: dict[str, frozenset[str]] = {}
-    for blueprint in _blueprints(agent):
+    for blueprint in _family(agent):
         for each in tools.reviewers(blueprint, "batched"):
             gated[each.name] = gated.get(each.name, frozenset()).union(each.interrupt_on)
     own = agent.blueprint.middleware if agent.blueprint else ()
@@ -32,7 +33,7 @@ def facts_of(agent: Agent) -> StackFacts:
 
 @lru_cache(maxsize=16)
 def _check(agent: Agent) -> tuple[Finding, ...]:
-    family = _blueprints(agent)
+    family = _family(agent)
     findings: dict[Finding, Finding] = {}
     for blueprint in family:
         for finding in (
@@ -43,11 +44,12 @@ def _check(agent: Agent) -> tuple[Finding, ...]:
             *check_jumps(blueprint),
         ):
             own = blueprint is agent.blueprint
-            where = "" if own else f"In {blueprint.name or 'another agent that it loads'}: "
+            where = "" if own else f"In {blueprint.name or 'a subagent'}: "
             # A subagent that inherits a faulty setting adds nothing to the first finding.
             findings.setdefault(finding, replace(finding, message=where + finding.message))
     return tuple(distinct(findings.values()))
 
 
-def _blueprints(agent: Agent) -> list[Blueprint]:
-    return list(dict.fromkeys([*blueprints_in(agent.graph), *agent.blueprints]))
+@lru_cache(maxsize=16)
+def _family(agent: Agent) -> list[Blueprint]:
+    return family_of(agent.graph)

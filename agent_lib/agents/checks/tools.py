@@ -43,7 +43,7 @@ def check_names(blueprint: Blueprint, family: Sequence[Blueprint]) -> Iterator[F
     """A deep agent hands `interrupt_on` to its subagents, so a name need fit only one of them."""
     own = _tool_names(blueprint)
     everyones = own.union(*map(_tool_names, family))
-    guarded = {name for each in family for name in (*_gated(each), *_handed_down(each))}
+    guarded = {name for each in family for name in _gated(each)}
     for each in blueprint.middleware:
         asks = isinstance(each, HumanInTheLoopMiddleware)
         for name in _named_by(each):
@@ -68,13 +68,6 @@ def check_names(blueprint: Blueprint, family: Sequence[Blueprint]) -> Iterator[F
 def _gated(blueprint: Blueprint) -> set[str]:
     named = {name for reviewer in reviewers(blueprint) for name in reviewer.interrupt_on}
     return named & _tool_names(blueprint)
-
-
-def _handed_down(blueprint: Blueprint) -> Iterator[str]:
-    """The gated tools of a deep agent's subagents, whose graphs may have been built unseen."""
-    for each in blueprint.middleware:
-        for spec in getattr(each, "_subagents", ()) if each.name == "SubAgentMiddleware" else ():
-            yield from _names(spec.get("tools", ())) & set(spec.get("interrupt_on") or ())
 
 
 def _tool_names(blueprint: Blueprint) -> set[str]:
