@@ -1,6 +1,7 @@
 """The same agent, built again with another model or other middleware."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from agent_lib.agents.models import Models
 from agent_lib.records.comparisons import Retry
 from agent_lib.records.errors import InvalidInput
 from agent_lib.records.spans import HOOKS
+from agent_lib.records.usage import MODEL_SCRIPTED
 from agent_lib.tracing.blueprint import Blueprint, Middleware, blueprints_in
 
 ON_MODEL = " on "
@@ -46,8 +48,24 @@ def rebuilt(agent: Agent, version: str, **changes: Any) -> Agent:
 
 
 def on_model(agent: Agent, models: Models, name: str) -> Agent:
-    variant = rebuilt(agent, f"{agent.version}{ON_MODEL}{name}", model=models.get(name))
-    return replace(variant, scripted=models.is_scripted(name))
+    model = models.get(name)
+    stack = under(model, list(blueprint_for(agent).middleware))
+    variant = rebuilt(agent, f"{agent.version}{ON_MODEL}{name}", model=model, middleware=stack)
+    return replace(variant, scripted=is_scripted(model))
+
+
+def is_scripted(model: Any) -> bool:
+    return MODEL_SCRIPTED in (getattr(model, "metadata", None) or ())
+
+
+def under(primary: Any, stack: Stack) -> Stack:
+    """The stack for another primary model. A real one never falls back to a scripted one."""
+    at = _place(stack, ModelFallbackMiddleware)
+    if at is None or is_scripted(primary):
+        return stack
+    fallback: Any = copy(stack[at])
+    fallback.models = [model for model in fallback.models if not is_scripted(model)]
+    return [*stack[:at], *[fallback] * bool(fallback.models), *stack[at + 1 :]]
 
 
 def without(stack: Stack, name: str) -> Stack:

@@ -146,7 +146,7 @@ class Comparisons:
         self._db.erase()
 
     def drafts(self, comparison_id: str) -> list[Draft]:
-        """The runs that are in progress in this process, with their answers so far."""
+        """One run of each contender to watch, if the comparison runs in this process."""
         race = self._races.get(comparison_id)
         return race.drafts() if race else []
 

@@ -274,9 +274,11 @@ def _print_text(report: "Report") -> None:
     say()
     for finding in scores.findings(report.scores):
         names = "; ".join(comparison.contenders[at].label for at in finding.winners)
-        say(": ".join(filter(None, [finding.title, finding.detail, names])))
-    for caution in scores.cautions(comparison, report.scores):
-        say(caution)
+        say(f"{finding.title}: {names}{' · ' * bool(names)}{finding.detail}")
+    for line in filter(
+        None, [scores.leader(report.scores), *scores.cautions(comparison, report.scores)]
+    ):
+        say(line)
     say(_standing(comparison), dim=True)
 
 

@@ -264,11 +264,10 @@ class Trial:
 
 @dataclass(frozen=True)
 class Draft:
-    """A run in progress."""
+    """A run of a comparison that is in progress, and its answer so far."""
 
     contender: int
     prompt: int
-    repeat: int
     run_id: str
     text: str
 
@@ -288,6 +287,8 @@ class Score:
     runs: int
     answered: int
     fell_back: int
+    rescued: int
+    """Runs that fell back and answered."""
     outcomes: dict[str, int]
     answered_by: dict[str, int]
     paths: dict[str, int]

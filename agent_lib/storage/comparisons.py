@@ -123,7 +123,7 @@ def runs_of(connection: Connection, comparison_id: str) -> Sequence[RunRow]:
 
 
 def _measures(stored: dict[str, Any]) -> Measures:
-    return Measures(**stored | {"usage": Usage(**stored["usage"])})
+    return Measures(usage=Usage(**stored.pop("usage")), **stored)
 
 
 def _comparison(row: RunRow) -> Comparison:
@@ -132,10 +132,10 @@ def _comparison(row: RunRow) -> Comparison:
         del fields[name]
     fields["contenders"] = tuple(map(_contender, fields["contenders"]))
     fields["faults"] = tuple(Fault(**fault) for fault in fields["faults"])
-    lists = {name: tuple(fields[name]) for name in ("chains", "unused_faults")}
-    return Comparison(**fields | lists)
+    fields |= {name: tuple(fields[name]) for name in ("chains", "unused_faults")}
+    return Comparison(**fields)
 
 
 def _contender(stored: dict[str, Any]) -> Contender:
-    retry = stored["retry"] and Retry(**stored["retry"])
-    return Contender(**stored | {"models": tuple(stored["models"]), "retry": retry})
+    models, retry = stored.pop("models"), stored.pop("retry")
+    return Contender(tuple(models), retry and Retry(**retry), **stored)

@@ -33,8 +33,8 @@ class Pair:
 
 def align(left: Sequence[Span], right: Sequence[Span]) -> list[Pair]:
     ours, theirs = _steps(left), _steps(right)
-    titles = ([step.title for step in steps] for steps in (ours, theirs))
-    matcher = SequenceMatcher(None, *titles, autojunk=False)
+    titles = [[step.title for step in steps] for steps in (ours, theirs)]
+    matcher = SequenceMatcher(None, titles[0], titles[1], autojunk=False)
     return [
         Pair(*steps)
         for _, a, b, c, d in matcher.get_opcodes()

@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing, closing, contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -151,7 +151,7 @@ class ModelCall:
             return await generate(*args, **kwargs)
 
     def stream(
-        self, stream: Callable[..., Generator[Any]], *args: Any, **kwargs: Any
+        self, stream: Callable[..., Any], *args: Any, **kwargs: Any
     ) -> Iterator[ChatGenerationChunk]:
         self.streaming = True
         self._wait()
@@ -166,7 +166,7 @@ class ModelCall:
         self._end_stream()
 
     async def astream(
-        self, stream: Callable[..., AsyncGenerator[Any]], *args: Any, **kwargs: Any
+        self, stream: Callable[..., Any], *args: Any, **kwargs: Any
     ) -> AsyncGenerator[ChatGenerationChunk]:
         self.streaming = True
         await self._await()

@@ -29,7 +29,7 @@ class ContenderGuards(Guards):
         self._recorded = recorded
         self._read_only = read_only
         self._emulator = emulator
-        self._contained = {id(t): hosts for t, hosts in tools.contained_tools(execution.agent)}
+        self._contained = {id(t): may_run for t, may_run in tools.contained_tools(execution.agent)}
 
     def answer(self, approvals: Sequence[Approval]) -> Sequence[Decision]:
         for approval in approvals:
@@ -47,15 +47,15 @@ class ContenderGuards(Guards):
     def before_tool(self, invocation: Invocation) -> Substitute | None:
         self.execution.check()
         tool = invocation.tool
-        hosts = self._contained.get(id(tool))
-        if id(tool) in self._contained and hosts is None:
+        may_run = self._contained.get(id(tool))
+        if id(tool) in self._contained and may_run is None:
             # A recorded result would leave out what the call does to the state.
             return super().before_tool(invocation)
         stored_args = self.execution.packer.scrubber.value(invocation.args, pii=False)
         if recorded := self._recorded.take(invocation, stored_args):
             self._note("recorded", f"gave {tool.name} its result from the recorded turn")
             return recorded
-        if tool.name in self._read_only or (hosts and hosts(invocation.args)):
+        if tool.name in self._read_only or (may_run and may_run(invocation.args)):
             return super().before_tool(invocation)
         why = "it is not in read_only_tools"
         if self._emulator is not None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx2
 from langchain_core.language_models import BaseChatModel
+from langgraph._internal._constants import CONF, CONFIG_KEY_RUNTIME
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
@@ -16,6 +17,7 @@ from agent_lib.agents.agent import Agent
 from agent_lib.runs.comparison.faults import ModelCall, on_the_wire
 from agent_lib.runs.comparison.guards import ContenderGuards
 from agent_lib.runs.comparison.wire import Transport
+from agent_lib.storage.memories import DatabaseStore
 from agent_lib.tracing.recorder import current
 
 Method = Callable[..., Any]
@@ -26,12 +28,12 @@ _wrapped: set[tuple[type, str]] = set()
 
 def intercept(agents: Iterable[Agent]) -> None:
     """Safe to call again. The agents' kinds of store are wrapped too, for code that holds one."""
-    stores = [
-        store
+    stores = {DatabaseStore} | {
+        type(store)
         for agent in agents
         for store in (agent.graph.store, *(b.arguments.get("store") for b in agent.blueprints))
         if isinstance(store, BaseStore)
-    ]
+    }
     wanted: list[tuple[type, str, Callable[[Method], Method]]] = [
         (BaseChatModel, "_generate_with_cache", _invoking),
         (BaseChatModel, "_agenerate_with_cache", _ainvoking),
@@ -41,7 +43,7 @@ def intercept(agents: Iterable[Agent]) -> None:
         (httpx2.AsyncClient, "_transport_for_url", _sending),
         (Pregel, "stream", _running_graph),
         (Pregel, "astream", _running_graph),
-        *((type(store), name, _storing) for store in stores for name in ("batch", "abatch")),
+        *((store, name, _storing) for store in stores for name in ("batch", "abatch")),
     ]
     with _lock:
         for owner, name, wrap in wanted:
@@ -110,8 +112,12 @@ def _sending(original: Method) -> Method:
 def _running_graph(original: Method) -> Method:
     """This reaches the contender's own graph, and subagents with a store or saver of their own."""
 
-    def stream(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def stream(self: Any, input: Any, config: Any = None, **options: Any) -> Any:
         if guards := _guards():
+            runtime = (config or {}).get(CONF, {}).get(CONFIG_KEY_RUNTIME)
+            if runtime and runtime.store is not None:
+                runtime = runtime.override(store=guards.overlays.store(runtime.store))
+                config = {**config, CONF: {**config[CONF], CONFIG_KEY_RUNTIME: runtime}}
             changes: dict[str, Any] = {}
             saver = self.checkpointer
             if self.store is not None:
@@ -119,7 +125,7 @@ def _running_graph(original: Method) -> Method:
             if isinstance(saver, BaseCheckpointSaver) and saver is not guards.execution.saver:
                 changes["checkpointer"] = guards.overlays.saver(saver)
             self = self.copy(changes) if changes else self
-        return original(self, *args, **kwargs)
+        return original(self, input, config, **options)
 
     return stream
 

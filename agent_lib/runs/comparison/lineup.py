@@ -14,12 +14,12 @@ from langchain_core.tools import BaseTool
 from agent_lib.agents import variants
 from agent_lib.agents.agent import Agent
 from agent_lib.agents.registry import Registry
+from agent_lib.agents.variants import is_scripted
 from agent_lib.records.comparisons import Choices, Contender, Fault, Plan
 from agent_lib.records.errors import InvalidInput
 from agent_lib.runs.comparison.models import (
     find_model,
     id_of,
-    is_scripted,
     label_of,
     models_in,
     name_of,
@@ -88,6 +88,8 @@ def _build(agent: Agent, contender: Contender, registry: Registry) -> Agent:
     if contender.without:
         stack = variants.without(stack, contender.without)
     models = [find_model(name, agent, registry.models) for name in contender.models]
+    if len(models) == 1:
+        stack = variants.under(models[0], stack)
     stack = variants.with_chain(stack, models[1:], contender.retry)
     stack = variants.keeping_private(stack, list({each.name: each for each in own[::-1]}.values()))
     changes = {"model": models[0]} if models else {}

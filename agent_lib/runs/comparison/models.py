@@ -11,7 +11,7 @@ from agent_lib.agents.loading.providers import recipe_for
 from agent_lib.agents.models import Models
 from agent_lib.agents.settings import ModelConfig
 from agent_lib.records.errors import LoadError
-from agent_lib.records.usage import MODEL_LABEL, MODEL_SCRIPTED
+from agent_lib.records.usage import MODEL_LABEL
 from agent_lib.tracing.blueprint import blueprints_in
 
 
@@ -27,15 +27,11 @@ def id_of(model: Any) -> str:
 
 def label_of(model: Any) -> str:
     """What the trace calls it."""
-    return str(_metadata(model).get(MODEL_LABEL) or id_of(model))
+    return str((getattr(model, "metadata", None) or {}).get(MODEL_LABEL) or id_of(model))
 
 
 def name_of(model: Any) -> str:
     return label_of(model).removesuffix(" (scripted)")
-
-
-def is_scripted(model: Any) -> bool:
-    return bool(_metadata(model).get(MODEL_SCRIPTED))
 
 
 def models_in(agent: Agent) -> Iterator[Any]:
@@ -60,10 +56,6 @@ def find_model(name: str, agent: Agent, configured: Models) -> Any:
         known = ", ".join(dict.fromkeys([*map(name_of, own), *configured.names()]))
         raise LoadError(f"There is no model named {name!r}. Use one of {known}. {error}") from None
     return recipe.build()
-
-
-def _metadata(model: Any) -> dict[str, Any]:
-    return getattr(model, "metadata", None) or {}
 
 
 def _held(value: Any, depth: int) -> Iterator[BaseChatModel]:

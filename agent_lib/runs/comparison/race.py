@@ -51,6 +51,7 @@ class Race:
         sizes = len(self._contents), plan.repeats, len(lineup.agents)
         self._places = product(range(sizes[0]), range(sizes[1]), range(sizes[2]))
         self._going: dict[Place, Execution] = {}
+        self._latest: dict[int, tuple[Place, Execution]] = {}
         self._met: set[str] = set()
         self._stopping = False
         self._error: str | None = None
@@ -93,17 +94,18 @@ class Race:
             self._executor.stop(execution.row.id)
 
     def drafts(self) -> list[Draft]:
+        """Each contender's oldest run in progress, or else its latest."""
         with self._lock:
-            going = sorted(self._going.items())
+            going = {place[2]: (place, self._going[place]) for place in sorted(self._going)[::-1]}
+            shown = self._latest | going
         return [
             Draft(
                 contender,
-                prompt,
-                repeat,
+                place[0],
                 execution.row.id,
                 execution.packer.scrubber.text("".join(execution.transcript.draft)),
             )
-            for (prompt, repeat, contender), execution in going
+            for contender, (place, execution) in sorted(shown.items())
         ]
 
     def _scrubbed(self, text: str) -> str:
@@ -183,6 +185,7 @@ class Race:
         run_id = self._executor.start(lineup.agents[contender], request, guards)
         with self._lock:
             self._going[place] = made[0]
+            self._latest[contender] = place, made[0]
         if self._stopping:
             self._executor.stop(run_id)
         self._executor.wait(run_id)

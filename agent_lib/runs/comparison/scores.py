@@ -9,6 +9,7 @@ from agent_lib.records import formats
 from agent_lib.records.comparisons import Comparison, Contender, Measures, Score, Spread
 from agent_lib.records.usage import Usage
 
+_FEW_RUNS = 5
 _SAME_TIME = 1.1
 """Medians within this ratio of each other are called a tie."""
 
@@ -29,6 +30,7 @@ def score(contender: Contender, all_runs: Sequence[Measures]) -> Score:
         runs=len(runs),
         answered=len(answered),
         fell_back=sum(run.fell_back for run in runs),
+        rescued=sum(run.fell_back for run in answered),
         outcomes=_tally(run.outcome for run in runs),
         answered_by=_tally(run.model for run in answered),
         paths=_tally(run.path for run in runs),
@@ -74,8 +76,23 @@ def findings(scores: Sequence[Score]) -> list[Finding]:
     if any(scores[at].usage.unpriced or scores[at].cost_per_answer is None for at in reliable):
         return [*found, Finding("Cheapest of those", (), "Some tokens or prices are unknown")]
     cheap = best(reliable, lambda each: each.cost_per_answer or 0, 1.001)
+    cheap = [at for at in cheap if scores[at].cost_is_whole or not scores[at].usage.cost] or cheap
     detail = f"{cost_per_answer(scores[cheap[0]])} an answer"
     return [*found, Finding("Cheapest of those", tuple(cheap), detail)]
+
+
+def leader(scores: Sequence[Score]) -> str | None:
+    """A sentence, if one contender is among the best in every respect that is known."""
+    found = [finding for finding in findings(scores) if finding.winners]
+    best = set.intersection(*(set(finding.winners) for finding in found)) if found else set()
+    if len(best) != 1:
+        return None
+    at = best.pop()
+    claim = "no contender answered more often"
+    if len(found[0].winners) > 1:
+        claim += f", and none as reliable was {'faster or cheaper' if found[2:] else 'faster'}"
+    few = " So few runs may mislead: add prompts or repeats." * (scores[at].runs < _FEW_RUNS)
+    return f"Contender {at + 1} ({scores[at].contender.label}) leads: {claim}.{few}"
 
 
 def cautions(comparison: Comparison, scores: Sequence[Score]) -> Iterator[str]:
@@ -120,6 +137,8 @@ def success(each: Score) -> str:
 def timing(times: Spread) -> str:
     if not times.n:
         return "—"
+    if times.n == 1:
+        return f"{formats.duration(times.p50)}, n=1"
     return f"p50 {formats.duration(times.p50)}, p95 {formats.duration(times.p95)}, n={times.n:,}"
 
 

@@ -18,7 +18,7 @@ from langchain_core.tools import BaseTool
 
 from agent_lib.agents.agent import Agent
 from agent_lib.agents.middleware import Subagent
-from agent_lib.agents.tools import get_profile, update_profile
+from agent_lib.agents.tools import calculator, current_time, get_profile, update_profile
 from agent_lib.records.spans import Span
 from agent_lib.runs.journal import replay
 from agent_lib.storage.journal import Record
@@ -30,24 +30,27 @@ NOT_EXECUTED = (
     "Do not call it again. Carry on without it."
 )
 
-Hosts = Callable[[Any], bool]
-"""Whether the subagent that a call with these arguments starts is one whose tools are seen."""
+MayRun = Callable[[Any], bool]
+"""Whether a call with these arguments may run, if the past turn has no result for it."""
 
 
-def contained_tools(agent: Agent) -> Iterator[tuple[BaseTool, Hosts | None]]:
-    """The tools that touch only the run's own state, and those that only host a subagent.
+def contained_tools(agent: Agent) -> Iterator[tuple[BaseTool, MayRun | None]]:
+    """The tools that are pure, that only host a subagent, or that keep to the run's own state.
 
-    They are known by identity, so a user's tool of the same name is not among them.
+    The last come with None, and always run. All are known by identity, so a user's tool of the
+    same name is not among them.
     """
     for blueprint in agent.blueprints:
         for tool in blueprint.tools.values():
             if tool is get_profile or tool is update_profile:
                 yield tool, None
+            elif tool is calculator or tool is current_time:
+                yield tool, lambda args: True
         for each in blueprint.middleware:
             if _keeps_to_state(each):
                 yield from ((tool, None) for tool in each.tools)
-            elif hosts := _hosting(each):
-                yield from ((tool, hosts) for tool in each.tools)
+            elif may_run := _hosting(each):
+                yield from ((tool, may_run) for tool in each.tools)
 
 
 def _from_deepagents(value: object, name: str) -> bool:
@@ -60,7 +63,7 @@ def _keeps_to_state(middleware: Middleware) -> bool:
     return type(middleware) in (TodoListMiddleware, ToolSearchMiddleware)
 
 
-def _hosting(middleware: Middleware) -> Hosts | None:
+def _hosting(middleware: Middleware) -> MayRun | None:
     if type(middleware) is Subagent and blueprint_of(middleware.agent):
         return lambda args: True
     if not _from_deepagents(middleware, "SubAgentMiddleware"):
@@ -92,7 +95,7 @@ class RecordedResults:
         with self._lock:
             span = spans[min(self._used[key], len(spans) - 1)]
             self._used[key] += 1
-        if (result := span.tool and span.tool.result) is None:
+        if (result := span.tool.result if span.tool else None) is None:
             kind, _, text = (span.error or "").partition(": ")
             failed = Record(span.name, None, None, None, False, 0, "failed", error=(kind, text))
             return replay(failed, invocation)

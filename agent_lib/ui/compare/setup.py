@@ -1,0 +1,199 @@
+"""The form that sets up a comparison, and says what it will do before it does."""
+
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from agent_lib.api.runs import DEFAULT_AGENT
+from agent_lib.api.traces import RunFilter
+from agent_lib.records import formats
+from agent_lib.records.comparisons import MOST_AT_ONCE, MOST_REPEATS, Choices, Contender, Plan
+from agent_lib.records.errors import HooklineError
+from agent_lib.records.runs import Run
+from agent_lib.records.wording import excerpt
+from agent_lib.runs.comparison.demo import DEMO_PLAN
+from agent_lib.ui import links, shell
+from agent_lib.ui.compare import rows, saved
+from agent_lib.ui.text import plain
+
+_TYPED, _FILE, _TURN = "A prompt", "A file of prompts", "A past turn"
+_RECENT_TURNS = 50
+_PREVIEWED = 200
+
+
+def show(run_id: str | None) -> None:
+    hookline = shell.hookline()
+    source = hookline.runs.get(run_id) if run_id else None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.title("Compare", anchor=False)
+        agent = _agent(source)
+        saved.show()
+    if source is None and hookline.agents.is_scripted(hookline.agents.default_model()):
+        _offer_demo()
+    choices = hookline.comparisons.choices(agent)
+    # The form comes back as it was last run, since a comparison is seldom the last of its kind.
+    plan = st.session_state.get(f"compare-last-{agent}") or Plan(_suggested(choices))
+    plan = replace(plan, **_input(agent, source, plan))
+
+    st.markdown(
+        "**Contenders** &nbsp; :small[:gray[The first model replaces the agent's primary. Any "
+        "more are its fallbacks, in order. With no more, the agent keeps its own.]]"
+    )
+    contenders = rows.contenders(agent, choices, plan.contenders)
+    st.markdown("**Faults to inject** &nbsp; :small[:gray[See what happens when a model fails.]]")
+    used = [*(name for each in contenders for name in each.models), *choices.own_models]
+    faults = rows.faults(agent, list(dict.fromkeys(used)), plan.faults)
+    _launcher(agent, choices, replace(plan, contenders=contenders, faults=faults))
+
+
+def _offer_demo() -> None:
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            "**See it with no key.** Four set-ups of scripted models, while the primary is rate "
+            "limited half of the time."
+        )
+        if st.button(
+            f"Run the scripted demo ({DEMO_PLAN.runs} runs)", icon=":material/play_arrow:"
+        ):
+            _start(DEFAULT_AGENT, DEMO_PLAN)
+
+
+def _agent(source: Run | None) -> str:
+    launched = shell.launch().agent
+    names = shell.hookline().agents.names()
+    if source and (source.agent in names or source.origin != "recorded"):
+        return source.agent
+    start = st.session_state.get("compare-last-agent", launched)
+    st.caption("Agent", width="content")
+    index = names.index(start) if start in names else 0
+    return st.selectbox("Agent", names, index, width=280, label_visibility="collapsed")
+
+
+def _suggested(choices: Choices) -> tuple[Contender, ...]:
+    is_scripted, primary = shell.hookline().agents.is_scripted, choices.own_models[0]
+    others = (m for m in choices.models if m != primary and is_scripted(m) == is_scripted(primary))
+    if other := next(others, None):
+        return Contender((primary,)), Contender((other,))
+    return Contender(), Contender(without=next(iter(choices.middleware), None))
+
+
+def _input(agent: str, source: Run | None, last: Plan) -> dict[str, Any]:
+    if source:
+        with st.container(border=True):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(f"**A past turn** of {plain(source.agent)}, from the state it began in")
+                links.timeline(source.run_id).show("Timeline")
+                links.compare().show("Use another input", icon=":material/close:")
+            st.text(source.prompt)
+        return {"prompts": (), "source_run_id": source.run_id}
+    kind = st.segmented_control(
+        "Input", (_TYPED, _FILE, _TURN), default=_TYPED, required=True, label_visibility="collapsed"
+    )
+    if kind == _TURN:
+        return {"prompts": (), "source_run_id": _past_turn(agent)}
+    if kind == _FILE:
+        return {"prompts": _from_file(), "source_run_id": None}
+    text = st.text_area(
+        "Prompt",
+        last.prompts[0] if len(last.prompts) == 1 else "",
+        height=68,
+        placeholder="What every contender is asked",
+        label_visibility="collapsed",
+    )
+    return {"prompts": (text,) if text.strip() else (), "source_run_id": None}
+
+
+def _past_turn(agent: str) -> str | None:
+    found = shell.hookline().traces.find(RunFilter(agent=agent, origin="chat"), limit=_RECENT_TURNS)
+    if not found:
+        st.info("This agent has no turns yet. Chat with it first, or type a prompt.")
+        return None
+    labels = {r.run_id: f"{excerpt(r.prompt, 90)} · {formats.moment(r.started_at)}" for r in found}
+    older = "For an older turn, choose Compare on its answer or its timeline."
+    return st.selectbox("Turn", labels, format_func=labels.__getitem__, help=older)
+
+
+def _from_file() -> tuple[str, ...]:
+    with st.container(horizontal=True):
+        file = st.file_uploader("CSV, JSON Lines, or text with one prompt a line")
+        column = st.text_input("Column or key", placeholder="prompt", width=150)
+        encoding = st.text_input("Encoding", placeholder="Unicode", width=110)
+    if file is None:
+        return ()
+    try:
+        prompts = shell.hookline().comparisons.read_prompts(
+            file.getvalue(), file.name, column=column or None, encoding=encoding.strip() or None
+        )
+    except HooklineError as error:
+        shell.show_error(error)
+        return ()
+    shown = [excerpt(prompt, 300) for prompt in prompts[:_PREVIEWED]]
+    heading = formats.count(len(prompts), "prompt")
+    st.dataframe({heading: shown}, height=min(35 * len(shown) + 38, 178), alt="The prompts read")
+    return prompts
+
+
+def _launcher(agent: str, choices: Choices, plan: Plan) -> None:
+    hookline, launch = shell.hookline(), shell.launch()
+    notice = st.container()
+    bar = st.container(horizontal=True, vertical_alignment="center")
+    button = bar.container(width="content")
+    with bar.popover("Options", icon=":material/tune:"):
+        emulators = [None, *choices.models]
+        plan = replace(
+            plan,
+            repeats=st.number_input("Repeats of each prompt", 1, MOST_REPEATS, plan.repeats),
+            at_once=st.number_input("Runs at once", 1, MOST_AT_ONCE, plan.at_once),
+            seed=st.number_input("Seed of the faults' rates", value=plan.seed),
+            emulator=st.selectbox(
+                "Tools that are not run get",
+                emulators,
+                emulators.index(plan.emulator) if plan.emulator in emulators else 0,
+                lambda m: f"A result made up by {rows.model_label(m)}" if m else "“Not executed”",
+            ),
+        )
+    launched = agent == launch.agent and not plan.source_run_id
+    plan = replace(
+        plan, context=launch.context if launched else None, state=launch.state if launched else None
+    )
+    has_input = bool(plan.prompts or plan.source_run_id)
+    try:
+        lineup = hookline.comparisons.preview(
+            agent, plan if has_input else replace(plan, prompts=("?",))
+        )
+    except HooklineError as error:
+        with notice:
+            shell.show_error(error)
+        button.button("Run", icon=":material/play_arrow:", type="primary", disabled=True)
+        return
+    notice.info(_side_effects(plan, lineup.contained), icon=":material/shield:")
+    factors = [(len(plan.prompts) or 1, "prompt"), (len(plan.contenders), "contender")]
+    factors += [(plan.repeats, "repeat")] * (plan.repeats > 1)
+    bar.caption(" × ".join(formats.count(*factor) for factor in factors))
+    # It stays enabled with no prompt, because a text area reports its text only once it is left.
+    label = f"Make {formats.count(plan.runs, 'run')}"
+    if button.button(label, icon=":material/play_arrow:", type="primary"):
+        if has_input:
+            st.session_state.update({f"compare-last-{agent}": plan, "compare-last-agent": agent})
+            _start(agent, plan)
+        st.warning("Give the contenders a prompt, a file or a past turn first.")
+
+
+def _side_effects(plan: Plan, contained: list[str]) -> str:
+    running = plain(", ".join([*shell.hookline().settings.read_only_tools, *contained]))
+    result = "a made-up result" if plan.emulator else "“not executed”"
+    sentences = [
+        "**Hooks run, and real models are called and billed.** Threads, memories and the "
+        "approvals queue are left alone.",
+        "A tool call that matches the past turn gets its result." * bool(plan.source_run_id),
+        f"Only these tools really run: {running}." if running else "No tool really runs.",
+        f"Other calls get {result}, unless you list the tool in `read_only_tools`.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _start(agent: str, plan: Plan) -> None:
+    started = shell.hookline().comparisons.start(agent, plan)
+    rows.forget()
+    links.compare(comparison=started.id).open()
