@@ -90,7 +90,7 @@ class ObjectReader:
         self.bodies: dict[bytes, bytes] = {}
 
     def fetch(self, keys: Iterable[bytes]) -> None:
-        missing = list(set(keys) - self.bodies.keys())
+        missing = [key for key in set(keys) if key not in self.bodies]
         for at in range(0, len(missing), _BATCH):
             wanted = {"thread_id": self._thread_id, "keys": missing[at : at + _BATCH]}
             for key, body in self._connection.execute(_SELECT, wanted):

@@ -85,7 +85,6 @@ runs = Table(
     Column("live", JSON(none_as_null=True)),
     Index("ix_runs_branches", "thread_id", "parent_run_id"),
     Index("ix_runs_agent", "agent", "started_at"),
-    Index("ix_runs_model", "model", "started_at"),
     Index("ix_runs_origin", "origin", "started_at"),
     Index("ix_runs_status", "status", "started_at"),
     Index(
