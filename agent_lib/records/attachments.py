@@ -55,9 +55,11 @@ class Attachment:
         if opening := _text_opening(block):
             text = block["text"][opening.end() : -len(_CLOSING)]
             return cls(html.unescape(opening[1]), "text/plain", text.encode())
+        if (encoded := base64_of(block)) is None:
+            return None
         try:
-            data = base64.b64decode(block["base64"], validate=True)
-        except (KeyError, TypeError, ValueError):
+            data = base64.b64decode(encoded, validate=True)
+        except ValueError:
             return None
         return cls(name_of(block), str(block.get("mime_type")), data)
 
@@ -71,6 +73,15 @@ class Attachment:
             "mime_type": self.mime_type,
             "extras": {"filename": self.name},
         }
+
+
+def base64_of(block: Mapping[str, Any]) -> str | None:
+    """Also from a data URL in OpenAI's form, which is how many tools return an image."""
+    if isinstance(encoded := block.get("base64"), str):
+        return encoded
+    url = block.get("image_url")
+    url = url.get("url") if isinstance(url, dict) else url
+    return url.partition(",")[2] if isinstance(url, str) and url.startswith("data:") else None
 
 
 def kind_of(block: Mapping[str, Any]) -> Kind:

@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 from PIL import Image, ImageOps
 
-from agent_lib.records.attachments import Attachment, Kind, kind_of, name_of
+from agent_lib.records.attachments import Attachment, Kind, base64_of, kind_of, name_of
 from agent_lib.records.wording import excerpt
 from agent_lib.ui.text import plain
 
@@ -25,7 +25,7 @@ def show_blocks(blocks: Sequence[dict[str, Any]], key: str | None) -> None:
     for number, block in enumerate(blocks):
         kind, name = kind_of(block), name_of(block)
         label = plain(excerpt(name, 60))
-        if kind == "text" or "base64" in block:
+        if kind == "text" or base64_of(block):
             if key is None:
                 st.caption(f"{_ICONS[kind]} {label}")
                 continue

@@ -9,7 +9,7 @@ from agent_lib.api.threads import TITLE_CHARACTERS
 from agent_lib.records.runs import Thread
 from agent_lib.ui import shell
 from agent_lib.ui.chat import dialogs
-from agent_lib.ui.chat.place import attempt, new_chat
+from agent_lib.ui.chat.place import Place, attempt
 from agent_lib.ui.text import plain
 
 
@@ -20,14 +20,14 @@ def show(thread: Thread) -> None:
         st.info(f"Recorded from {source}, so this thread is read-only.", icon=":material/lock:")
 
 
-def actions(thread: Thread) -> None:
+def actions(place: Place, thread: Thread) -> None:
     """For the sidebar, where they stay in reach however long the thread is."""
     with st.container(horizontal=True, gap="xsmall"):
         button = partial(dialogs.button, about=thread.id, size="small")
         button("Rename", "Rename this thread", body=lambda: _rename(thread))
         with st.popover("Export", size="small"):
             _downloads(thread)
-        button("Delete", "Delete this thread?", body=lambda: _delete(thread))
+        button("Delete", "Delete this thread?", body=lambda: _delete(place, thread))
 
 
 def _downloads(thread: Thread) -> None:
@@ -48,7 +48,7 @@ def _rename(thread: Thread) -> None:
             dialogs.close()
 
 
-def _delete(thread: Thread) -> None:
+def _delete(place: Place, thread: Thread) -> None:
     st.text(thread.title)
     st.markdown(
         "Its messages, branches, traces and comparisons are erased for good. The approval "
@@ -56,5 +56,5 @@ def _delete(thread: Thread) -> None:
     )
     delete = shell.hookline().threads.delete
     if st.button("Delete for good", type="primary") and attempt(delete, thread.id):
-        new_chat(thread.agent)
+        place.new_chat()
         dialogs.close()

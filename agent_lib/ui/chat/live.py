@@ -13,7 +13,7 @@ from agent_lib.ui import shell
 from agent_lib.ui.chat import messages
 from agent_lib.ui.chat.place import attempt
 from agent_lib.ui.chat.progress import LiveTurn
-from agent_lib.ui.text import answer_markdown, plain
+from agent_lib.ui.text import plain
 
 _FIRST_SECONDS = 0.15
 _STRETCH_SECONDS = 2.0
@@ -22,6 +22,7 @@ _FRAME_SECONDS = 0.04
 
 @dataclass
 class _Follower:
+    run_id: str
     events: Iterator[Event | None]
     turn: LiveTurn = field(default_factory=LiveTurn)
     began: bool = False
@@ -32,9 +33,11 @@ class _Slot:
 
     def __init__(self, draw: Callable[[], None]) -> None:
         self._draw = draw
-        self._place = st.empty()
         self._due = 0.0
         self.changed = True
+        # Filled at once: if the browser saw it empty, what the user had unfolded would fold.
+        self._place = st.empty()
+        self.refresh(now=True)
 
     def refresh(self, now: bool) -> None:
         start = time.monotonic()
@@ -47,11 +50,13 @@ class _Slot:
 
 def follow(run: Run, skip: int) -> None:
     """Draw the run's messages after the first `skip`. Waits a moment for the first token."""
-    _follow(_Follower(shell.hookline().runs.follow(run.run_id)), skip)
+    _follow(_Follower(run.run_id, shell.hookline().runs.follow(run.run_id)), skip)
 
 
 def stop_button(run: Run) -> None:
     """Draw this outside any fragment: only a rerun of the whole page interrupts the stream."""
+    # Streamlit's own Stop button would end the following, and not the run.
+    st.html("<style>[data-testid=stStatusWidget] button { display: none }</style>")
     stop, icon = shell.hookline().runs.stop, ":material/stop_circle:"
     st.button("Stop", icon=icon, size="small", on_click=attempt, args=(stop, run.run_id))
 
@@ -66,9 +71,6 @@ def _follow(follower: _Follower, skip: int) -> None:
     unattended = shell.hookline().runs.workers() == 0
     steps = _Slot(lambda: messages.replies(turn.messages[skip:], None, waiting="running"))
     draft = _Slot(lambda: _draft(turn, unattended))
-    if not first:
-        steps.refresh(now=True)
-        draft.refresh(now=True)
     for event in follower.events:
         had_text = bool(turn.text)
         if event is not None:
@@ -86,30 +88,39 @@ def _follow(follower: _Follower, skip: int) -> None:
         # Reading the session lets Streamlit end this script when the tab has moved on.
         st.session_state.get("anything")
     if not first:
+        runs = shell.hookline().runs
+        if runs.get(follower.run_id).status == "running":
+            runs.wait(follower.run_id)  # Raises the reason why the run's end could not be stored.
         st.rerun()
 
 
 def _draft(turn: LiveTurn, unattended: bool) -> None:
-    # Always these four, each in its place: what a redraw leaves out would stay on the page.
-    notes, thoughts, text, status = (st.empty() for _ in range(4))
+    # Always four elements, each in its place: what a redraw left out would stay on the page.
     if turn.notes:
-        notes.caption("\\\n".join(map(_note, turn.notes)))
+        st.caption("\\\n".join(map(_note, turn.notes)))
+    else:
+        st.empty()
     if turn.reasoning:
-        with thoughts:
-            messages.reasoning(turn.reasoning, None)
+        messages.reasoning(turn.reasoning, None)
+    else:
+        st.empty()
     if turn.text:
-        text.markdown(answer_markdown(turn.text[: messages.ANSWER_CHARACTERS]), anchors=False)
+        messages.answer(turn.text)
+    else:
+        st.empty()
     if unattended:
-        status.warning("No worker is running. This turn waits until you start `hookline worker`.")
-        return
-    doing = "Working"
-    if turn.model:
-        doing = f"{plain(turn.model)} is answering"
-        if turn.failed_model == turn.model:
-            doing += " again"
-        elif turn.failed_model:
-            doing += f" in place of {plain(turn.failed_model)}"
-    status.caption(f":shimmer[{doing}…]")
+        st.warning("No worker is running. This turn waits until you start `hookline worker`.")
+    else:
+        st.caption(f":shimmer[{plain(_doing(turn))}…]")
+
+
+def _doing(turn: LiveTurn) -> str:
+    if not turn.model:
+        return "Working"
+    if turn.failed_model == turn.model:
+        return f"{turn.model} is answering again"
+    replaced = f" in place of {turn.failed_model}" if turn.failed_model else ""
+    return f"{turn.model} is answering{replaced}"
 
 
 def _note(event: Activity | Progress) -> str:

@@ -19,6 +19,7 @@ from agent_lib.ui.text import answer_markdown, plain, visible
 FOLD_CHARACTERS = 4_000
 ANSWER_CHARACTERS = 100_000
 _STEPS = 30
+_TODO_TOOL = "write_todos"
 _STAND_INS: dict[StandIn | None, tuple[str, str]] = {
     "unknown": ("outcome unknown", ":material/help:"),
     "not_run": ("not run", ":material/block:"),
@@ -63,6 +64,10 @@ def replies(said: Sequence[Message], key: str | None, waiting: str) -> None:
     _todos(said)
 
 
+def answer(text: str) -> None:
+    st.markdown(answer_markdown(text[:ANSWER_CHARACTERS]), anchors=False)
+
+
 def reasoning(text: str, key: str | None, label: str = "Reasoning") -> None:
     with st.expander(label, icon=":material/psychology:", type="step"):
         folded_text(text, key and f"{key}_reasoning", "reasoning.txt", limit=ANSWER_CHARACTERS)
@@ -71,10 +76,12 @@ def reasoning(text: str, key: str | None, label: str = "Reasoning") -> None:
 def folded_text(text: str, key: str | None, file_name: str, limit: int = FOLD_CHARACTERS) -> None:
     if not text:
         return
+    # Streamlit would strip the indentation of a text that begins with some.
+    shown = "\N{WORD JOINER}" * text[0].isspace() + text[:limit]
     if len(text) <= limit:
-        st.text(text, width="stretch")
+        st.text(shown, width="stretch")
         return
-    st.container(height=240).text(f"{text[:limit]}…", width="stretch")
+    st.container(height=240).text(f"{shown}…", width="stretch")
     _the_rest(text, limit, key, file_name)
 
 
@@ -117,7 +124,7 @@ def _said(message: Message, key: str | None) -> None:
     if message.stand_in == "unknown":
         st.warning(plain(message.text), icon=":material/help:")
     elif message.text:
-        st.markdown(answer_markdown(message.text[:ANSWER_CHARACTERS]), anchors=False)
+        answer(message.text)
         _the_rest(message.text, ANSWER_CHARACTERS, key, "answer.md")
     show_blocks(message.blocks, key)
     if message.stand_in == "partial":
@@ -137,7 +144,7 @@ def _step(step: Step, key: str | None, waiting: str) -> None:
     else:
         note, icon = "", ":material/build:"
     label = f"**{plain(visible(excerpt(call.name, 80)) or 'tool')}**"
-    if args:
+    if args and call.name != _TODO_TOOL:
         label += f" :gray[{plain(arguments(args))}]"
     for remark in filter(None, ["arguments changed" * changed, note]):
         label += f" :orange-badge[{remark}]"
@@ -175,7 +182,7 @@ def _the_rest(text: str, shown: int, key: str | None, file_name: str) -> None:
 
 def _todos(said: Sequence[Message]) -> None:
     """The list as the turn last wrote it."""
-    calls = [call for message in said for call in message.tool_calls if call.name == "write_todos"]
+    calls = [call for message in said for call in message.tool_calls if call.name == _TODO_TOOL]
     todos = calls[-1].args.get("todos") if calls and isinstance(calls[-1].args, dict) else None
     lines = [
         f"{_TODO_ICONS.get(str(todo.get('status')), ':gray[:material/circle:]')} "

@@ -11,15 +11,52 @@ from agent_lib.records.runs import Thread
 from agent_lib.ui import shell
 from agent_lib.ui.text import plain
 
-_LAST = "chat_last_place"
+SEARCH = "chat_search"
+_ADDRESS = "chat_address"
+
+
+class Address:
+    """The page's query. A rerun that was asked for before it changed still brings the old one."""
+
+    def __init__(self) -> None:
+        self._query: dict[str, str] = {}
+        self._left: list[dict[str, str]] = []
+
+    def go(self, **query: str) -> None:
+        self._left.append(self._query)
+        self._query = query
+
+    def settle(self) -> dict[str, str]:
+        given = st.query_params.to_dict()
+        # Streamlit drops a widget's state while another page shows. The navigation's link from
+        # there has no query, and should lead back to where the tab was.
+        returning = not given and SEARCH not in st.session_state
+        if not returning and given not in self._left:
+            self._query = given
+        if given != self._query:
+            self._left.append(given)
+            st.query_params.from_dict(self._query)
+        return self._query
+
+    def confirm(self) -> None:
+        """Call this in a rerun that the browser asked for. From then on, Back works."""
+        if st.query_params.to_dict() == self._query:
+            self._left.clear()
 
 
 @dataclass(frozen=True)
 class Place:
+    address: Address
     agent: str
     thread: Thread | None = None
     missing: bool = False
     """The URL names a thread that does not exist."""
+
+    def open_thread(self, thread_id: str) -> None:
+        self.address.go(thread=thread_id)
+
+    def new_chat(self, agent: str | None = None) -> None:
+        self.address.go(agent=agent or self.agent)
 
     @property
     def thread_id(self) -> str | None:
@@ -36,26 +73,15 @@ class Place:
 
 
 def current() -> Place:
-    # The navigation's link has no query, and should lead back to where the tab was.
-    if not st.query_params and (last := st.session_state.get(_LAST)):
-        st.query_params.from_dict(last)
-    st.session_state[_LAST] = st.query_params.to_dict()
-    if thread_id := st.query_params.get("thread"):
+    address: Address = st.session_state.setdefault(_ADDRESS, Address())
+    query = address.settle()
+    if thread_id := query.get("thread"):
         try:
             thread = shell.hookline().threads.get(thread_id)
         except NotFound:
-            return Place(shell.launch().agent, missing=True)
-        return Place(thread.agent, thread)
-    return Place(st.query_params.get("agent") or shell.launch().agent)
-
-
-def open_thread(thread_id: str) -> None:
-    if st.query_params.get("thread") != thread_id:
-        st.query_params.from_dict({"thread": thread_id})
-
-
-def new_chat(agent: str) -> None:
-    st.query_params.from_dict({"agent": agent})
+            return Place(address, shell.launch().agent, missing=True)
+        return Place(address, thread.agent, thread)
+    return Place(address, query.get("agent") or shell.launch().agent)
 
 
 def attempt(action: Callable[..., object], *args: Any) -> bool:

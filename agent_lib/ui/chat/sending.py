@@ -11,7 +11,7 @@ from agent_lib.records.errors import HooklineError, ThreadBusy, ThreadPaused
 from agent_lib.records.runs import Turn
 from agent_lib.ui import shell
 from agent_lib.ui.chat import inputs, messages
-from agent_lib.ui.chat.place import Place, open_thread
+from agent_lib.ui.chat.place import Place
 from agent_lib.ui.text import plain
 
 _INPUT = "chat_input"
@@ -37,12 +37,13 @@ class _Unsent:
 
 
 def send(place: Place, message: Outgoing, reject_pending: bool = False) -> None:
-    hookline = shell.hookline()
-    _forget(message)
+    # A click elsewhere ends this script at its next use of the session, so those uses come first.
+    hookline, unsent, chosen = shell.hookline(), _unsent(), inputs.chosen_for(place)
+    unsent.pop(message.id, None)
     try:
         attached = [hookline.threads.attach(name, data) for name, data in message.files]
         blocks = [*message.blocks, *attached]
-        context, state = inputs.for_message(place)
+        context, state = chosen.for_message(place)
         run = hookline.runs.start(
             place.agent,
             message.text,
@@ -55,10 +56,10 @@ def send(place: Place, message: Outgoing, reject_pending: bool = False) -> None:
             reject_pending=reject_pending,
         )
     except HooklineError as error:
-        _unsent()[message.id] = _Unsent(place, message, error.with_traceback(None))
+        unsent[message.id] = _Unsent(place, message, error.with_traceback(None))
         return
-    inputs.sent(place)
-    open_thread(run.thread_id)
+    chosen.context = chosen.state = None
+    place.open_thread(run.thread_id)
 
 
 def send_again(place: Place, turn: Turn, model: str | None = None) -> None:

@@ -6,7 +6,7 @@ from agent_lib.records.runs import Thread
 from agent_lib.records.wording import excerpt
 from agent_lib.ui import shell
 from agent_lib.ui.chat import heading
-from agent_lib.ui.chat.place import Place, new_chat, open_thread
+from agent_lib.ui.chat.place import SEARCH, Place
 from agent_lib.ui.text import plain
 
 PAGE = 20
@@ -25,12 +25,11 @@ def thread_list(place: Place, threads: list[Thread]) -> None:
         "New chat",
         icon=":material/edit_square:",
         width="stretch",
-        on_click=new_chat,
-        args=(place.agent,),
+        on_click=place.new_chat,
     )
     search = st.text_input(
         "Search threads",
-        key="chat_search",
+        key=SEARCH,
         type="search",
         placeholder="Search threads",
         label_visibility="collapsed",
@@ -51,13 +50,13 @@ def thread_list(place: Place, threads: list[Thread]) -> None:
                 f":primary[**{title}**]" if here else title,
                 f"thread_{thread.id}",
                 type="tertiary",
-                icon=":material/fiber_manual_record:" if thread.origin == "recorded" else None,
+                icon=":material/terminal:" if thread.origin == "recorded" else None,
                 wrap=False,
-                on_click=open_thread,
+                on_click=place.open_thread,
                 args=(thread.id,),
             )
             if here:
-                heading.actions(thread)
+                heading.actions(place, thread)
                 st.space("xsmall")
     if len(threads) > shown:
         st.button("More threads", on_click=st.session_state.update, args=({_SHOWN: shown + PAGE},))
@@ -70,7 +69,7 @@ def agent_picker(place: Place) -> None:
         list(dict.fromkeys([*shell.hookline().agents.names(), place.agent])),
         key=_AGENT,
         help="A thread belongs to one agent, so choosing another starts a new chat.",
-        on_change=lambda: new_chat(st.session_state[_AGENT]),
+        on_change=lambda: place.new_chat(st.session_state[_AGENT]),
     )
 
 

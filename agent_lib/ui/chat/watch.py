@@ -27,8 +27,10 @@ class Drawn:
 
 @st.fragment(run_every=_SECONDS)
 def for_changes(drawn: Drawn) -> None:
-    if time.monotonic() - drawn.at > _SECONDS / 2 and _outdated(drawn):
-        st.rerun()
+    if time.monotonic() - drawn.at > _SECONDS / 2:
+        drawn.place.address.confirm()
+        if _outdated(drawn):
+            st.rerun()
 
 
 def _outdated(drawn: Drawn) -> bool:

@@ -36,6 +36,18 @@ def test_a_reload_another_page_and_a_second_tab_lose_nothing(chat, open_chat, pr
     assert len(provider.requests) == 2
 
 
+def test_a_slow_send_still_opens_its_thread_and_back_leaves_it(chat, script):
+    # While this holds the database, the page's timers ask for reruns with the old address.
+    with script._services.db.write():
+        chat.send("Held up")
+        chat.page.wait_for_timeout(2000)
+    chat.finished("Held up")
+    assert script.threads.get(chat.thread_id).title == "Held up"
+    chat.page.wait_for_timeout(2000)
+    chat.page.go_back()
+    expect(chat.page.get_by_text("Chat with main")).to_be_visible()
+
+
 def test_a_fallback_replaces_the_partial_answer_and_says_why(open_chat, provider):
     chat = open_chat("agent=backed")
     provider.reply(dying := held("doomed words never end", after=2, drop_after=2), model="main")

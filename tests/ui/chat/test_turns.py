@@ -128,12 +128,12 @@ def test_a_long_thread_loads_on_request_and_a_huge_result_downloads(
 
 
 def test_typed_text_stays_as_typed_and_answers_are_rendered(chat, provider):
-    typed = "**not bold** :red[x] -> $a$\n  # second line"
+    typed = "  **not bold** :red[x] -> $a$\n  # second line"
     provider.reply(
         "It is $5 and $10, so $x^2$.\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```py\nx = 1\n```"
     )
     chat.ask(typed, "It is $5 and $10")
-    assert chat.questions.get_by_test_id("stText").inner_text() == typed
+    assert chat.questions.get_by_test_id("stText").inner_text().lstrip("\u2060") == typed
     for rendered in (".katex", "table", "pre"):
         expect(chat.answers.locator(rendered)).to_have_count(1)
 
