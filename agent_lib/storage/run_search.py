@@ -11,10 +11,11 @@ from agent_lib.storage import search, usage
 from agent_lib.storage.database import Connection
 from agent_lib.storage.runs import RunRow
 from agent_lib.storage.tables.runs import runs
+from agent_lib.storage.tables.usage import usage_casts
 
-Facet = Literal["agent", "model"]
+Facet = Literal["agent", "model", "tool", "middleware"]
 
-_MOST_VALUES = 200
+_MOST_VALUES = 500
 _LATEST = 1000
 _NEWEST_FIRST = runs.c.started_at.desc()
 
@@ -55,13 +56,16 @@ def find(connection: Connection, wanted: RunFilter, limit: int, offset: int = 0)
 
 
 def values_of(connection: Connection, facet: Facet) -> list[str]:
-    """Hops through the column's index, where DISTINCT would read all of it."""
-    column, values = runs.c[facet], [""]
-    while len(values) <= _MOST_VALUES and (
-        value := connection.scalar(select(func.min(column)).where(column > values[-1]))
+    if facet != "agent":
+        used = select(usage_casts.c.name).where(usage_casts.c.kind == facet).distinct()
+        return sorted(connection.scalars(used.limit(_MOST_VALUES)))
+    # Hops through the index, where DISTINCT would read all of it.
+    names = [""]
+    while len(names) <= _MOST_VALUES and (
+        name := connection.scalar(select(func.min(runs.c.agent)).where(runs.c.agent > names[-1]))
     ):
-        values.append(value)
-    return values[1:]
+        names.append(name)
+    return names[1:]
 
 
 def next_turn(connection: Connection, row: RunRow) -> str | None:

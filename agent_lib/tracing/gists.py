@@ -77,7 +77,8 @@ def _edit(before: Any, after: Any) -> str:
     if not (isinstance(before, str) and isinstance(after, str)):
         if before is None:
             return excerpt(as_text(after), _LENGTH)
-        return " → ".join(excerpt(as_text(each), _LENGTH // 2) for each in (before, after))
+        sides = (json.dumps(each, ensure_ascii=False, default=repr) for each in (before, after))
+        return " → ".join(excerpt(side, _LENGTH // 2) for side in sides)
     old, new = _middles(before, after)
     if old.strip() and new.strip():
         return " → ".join(f"“{excerpt(each, _LENGTH // 2)}”" for each in (old, new))

@@ -92,8 +92,9 @@ def _show_filters() -> None:
             _bound(st.date_input, "from", "From", value=_day("from"), format="YYYY-MM-DD")
             _bound(st.date_input, "to", "To", value=_day("to"), format="YYYY-MM-DD")
             _choice("origin", get_args(Origin), width="stretch")
-            for name in ("tool", "middleware", "thread"):
-                _bound(st.text_input, name, name.title(), value=st.query_params.get(name, ""))
+            _choice("tool", traces.names("tool"), width="stretch")
+            _choice("middleware", traces.names("middleware"), width="stretch")
+            _bound(st.text_input, "thread", "Thread", value=st.query_params.get("thread", ""))
     tucked = ("from", "to", "origin", "tool", "middleware", "thread")
     if active := [name for name in tucked if st.query_params.get(name)]:
         with st.container(horizontal=True, gap="xsmall"):
