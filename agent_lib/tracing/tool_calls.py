@@ -36,7 +36,8 @@ class _Call:
         self.recorder = frame.recorder
         self.policy = frame.recorder.policy
         self.span = self.recorder.open("tool", tool.name, frame.span, agent=agent)
-        self.span.details = {"call_id": self.invocation.call_id, "args": args, "executed": False}
+        self.span.details = {"call_id": self.invocation.call_id, "args": args, "executed": True}
+        self._admitted = False
         self.result: Any = None
 
     def __enter__(self) -> "_Call":
@@ -46,8 +47,7 @@ class _Call:
     def admit(self, substitute: Substitute | None) -> bool:
         """Whether the tool is to run. If not, `result` is set or the substitute error raised."""
         if substitute is None:
-            self.span.details["executed"] = True
-            self.recorder.touch(self.span)
+            self._admitted = True
             return True
         if substitute.error is not None:
             raise substitute.error
@@ -57,13 +57,14 @@ class _Call:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.span.end = self.recorder.now()
         current.reset(self._token)
+        self.span.details["executed"] = self._admitted
         self.recorder.versions.distrust()
         if error is None:
             self._keep_result()
         self.recorder.close(self.span, error)
         if isinstance(self.result, ToolMessage) and self.result.status == "error":
             self.span.status, self.span.error = "error", str(self.result.text)
-        if self.span.details["executed"]:
+        if self._admitted:
             self.policy.after_tool(self.invocation, self.result, error)
 
     @harmless
