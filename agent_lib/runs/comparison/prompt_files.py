@@ -23,6 +23,7 @@ _NAMES = ("prompt", "question", "input", "query", "message", "text", "instructio
 _SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x00"
 _HEADER_ROWS = 30
+_FENCED = re.compile(r"```\w*(\n.*\n)```", re.DOTALL)
 _JSON_GAP = re.compile(r"(?:[\s,\x1a\x1e]|(?://|#).*)*")
 
 
@@ -82,6 +83,8 @@ def _decoded(data: bytes, encoding: str | None) -> str:
 
 
 def _read(text: str, name: str, column: str | None) -> Iterable[str]:
+    if fenced := _FENCED.fullmatch(text.rstrip()):
+        text = fenced[1]
     suffix = PurePath(name).suffix.lower()
     if suffix in (".jsonl", ".ndjson", ".json"):
         return _from_json(text, column)
