@@ -81,7 +81,7 @@ class Reader:
     def _extension(self, code: int, data: bytes) -> Any:
         match code:
             case Code.MESSAGE:
-                return self.messages([data])[0]
+                return self._messages.get(data) or self.messages([data])[0]
             case Code.MESSAGES:
                 return self.messages(self.objects.get_list(data))
             case Code.TEXT:
