@@ -28,8 +28,8 @@ class Exports:
         self._settings = services.settings.export
         self._traces = Traces(services)
         self._collectors: dict[str, Collector] = {}
-        if self._settings.otlp_endpoint:
-            outbox = Outbox(self.send_otlp)
+        if endpoint := self._settings.otlp_endpoint:
+            outbox = Outbox(self.send_otlp, lambda: self._collector(_traces_url(endpoint)))
             services.listeners.append(outbox.put)
             services.closers.append(outbox.close)
 

@@ -5,6 +5,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from agent_lib.records.errors import HooklineError, NotFound
 
@@ -14,8 +15,10 @@ _CAPACITY = 10_000
 
 
 class Outbox:
-    def __init__(self, send: Callable[[str], object]) -> None:
+    def __init__(self, send: Callable[[str], object], prepare: Callable[[], object]) -> None:
+        """`prepare` does the slow imports of `send`, which are not the collector's delay."""
         self._send = send
+        self._prepare = prepare
         self._waiting: deque[str] = deque(maxlen=_CAPACITY)
         self._changed = threading.Condition()
         self._busy = False
@@ -42,6 +45,9 @@ class Outbox:
 
     def _drain(self) -> None:
         """Wait for as long as runs keep going out."""
+        if self._busy:
+            with suppress(HooklineError):  # Sending meets the same error, and logs it.
+                self._prepare()
         with self._changed:
             while self._busy and not self._abandoned:
                 if not self._changed.wait(CLOSING_SECONDS):

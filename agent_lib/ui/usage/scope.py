@@ -64,7 +64,7 @@ def show_empty(scope: Scope) -> None:
         st.info("No runs in this period. Choose a longer one.", icon=":material/date_range:")
     elif scope.comparisons:
         st.info("No comparisons yet. Their runs are counted here.", icon=":material/monitoring:")
-        st.markdown(f"[Compare models]({links.compare().url})")
+        links.compare().show("Compare models")
     else:
         st.info(
             "No runs yet. Send an agent a message, and its tokens, cost, latency, errors and "
