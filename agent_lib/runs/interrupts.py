@@ -23,7 +23,10 @@ _DECISIONS: tuple[DecisionType, ...] = get_args(DecisionType)
 
 
 def asks_of(state: StateSnapshot, agent: Agent, row: RunRow, scrubber: Scrubber) -> list[Ask]:
+    """`state` must include its subgraphs' for a breakpoint inside one to be described."""
     now = time.time()
+    if not state.interrupts:
+        state = innermost(state)
     messages = state.values.get("messages", []) if isinstance(state.values, dict) else []
     calls = next((list(m.tool_calls) for m in reversed(messages) if hasattr(m, "tool_calls")), [])
 
@@ -86,6 +89,12 @@ def asks_of(state: StateSnapshot, agent: Agent, row: RunRow, scrubber: Scrubber)
         description=f"The graph paused before {', '.join(dict.fromkeys(state.next))}.",
     )
     return [Ask(held, state.config["configurable"]["checkpoint_id"])]
+
+
+def innermost(state: StateSnapshot) -> StateSnapshot:
+    """The state of the graph or subgraph that has a step left to take."""
+    inner = (task.state for task in state.tasks if isinstance(task.state, StateSnapshot))
+    return next((innermost(each) for each in inner if each.next), state)
 
 
 def resume_with(decided: Sequence[tuple[Ask, Decision]]) -> Command[Any] | None:

@@ -6,8 +6,9 @@ from sqlalchemy import ColumnElement, select
 
 from agent_lib.records.approval_history import ApprovalFilter
 from agent_lib.records.approvals import Approval
-from agent_lib.storage.approvals import PENDING, folded, oldest_first, record_of
+from agent_lib.storage.approvals import PENDING, oldest_first, record_of
 from agent_lib.storage.database import Connection
+from agent_lib.storage.search import folded
 from agent_lib.storage.tables.approvals import approvals
 from agent_lib.storage.tables.runs import runs, threads
 

@@ -157,8 +157,8 @@ def _index(connection: Connection, which: ColumnElement[bool]) -> None:
 
 def _words(approval: Approval) -> str:
     """What a search looks through."""
-    parts = [approval.id, approval.thread_id, approval.run_id, approval.agent, approval.tool]
-    parts.append(approval.args)
+    ids = approval.id, approval.thread_id, approval.run_id
+    parts = [ids, approval.agent, approval.tool, approval.args]
     if verdict := approval.verdict:
         parts += [verdict.by, verdict.args, verdict.message]
     return folded(" ".join(_leaves(parts)))

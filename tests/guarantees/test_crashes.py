@@ -227,3 +227,14 @@ def test_recovery_ends_the_runs_of_dead_processes_and_no_other(hookline, db, tmp
         assert hookline.runs.wait(hookline.runs.resume(run_id).run_id).status == "completed"
     assert sorted(gated.ran) == sorted(f"send {to}" for to in [*stages, "alive"])
     assert provider.refusals == []
+
+
+@pytest.mark.parametrize("stage", ["before", "inside"])
+def test_killed_after_a_breakpoint_was_continued(tmp_path, provider, stage):
+    ending = f"""{STAGED}
+graph = create_agent(model, tools, middleware=[around], interrupt_before=["tools"])
+"""
+    gated = Gated(tmp_path, provider, ending=ending)
+    with crash(gated, "note a > note b", f"{stage} note") as hookline:
+        [held] = continued(hookline).approvals
+        assert (gated.ran, held.args["tool_calls"][0]["args"]) == (["note a"], {"to": "b"})

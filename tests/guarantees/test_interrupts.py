@@ -326,8 +326,16 @@ def test_a_breakpoint_holds_each_step_until_it_is_continued(hookline, start, opt
     assert hookline.ask(None, "hello", thread_id="t").answer == "Done: hello"
 
 
-def test_stop_and_continue_do_not_carry_a_run_past_a_breakpoint(hookline, provider, tmp_path):
-    ending = """
+NEST = """
+from langgraph.graph import START, MessagesState, StateGraph
+
+graph = StateGraph(MessagesState).add_node("inner", graph).add_edge(START, "inner").compile()
+"""
+
+
+@pytest.mark.parametrize("nest", ["", NEST], ids=["root", "subgraph"])
+def test_stop_and_continue_do_not_carry_a_run_past_a_breakpoint(hookline, provider, tmp_path, nest):
+    ending = f"""
 import threading
 
 arrived = threading.Event()
@@ -341,6 +349,7 @@ def linger(state, runtime):
 
 
 graph = create_agent(model, tools, middleware=[linger], interrupt_before=["tools"])
+{nest}
 graph.arrived = arrived
 """
     gated = Gated(tmp_path, provider, ending=ending)
@@ -379,3 +388,36 @@ def test_changed_code_never_runs_an_old_approval_after_a_restart(start, tmp_path
         assert restarted.runs.close(run.run_id).status == "stopped"
         assert restarted.ask(None, "hello", thread_id="t").status == "completed"
     assert gated.ran == []
+
+
+def test_a_breakpoint_in_a_subgraph_shows_and_holds_each_step(hookline, start):
+    gated, run = start("note a > note b", stack("", "interrupt_before=['tools']") + NEST)
+    for to in "ab":
+        [approval] = run.approvals
+        assert approval.args["tool_calls"][0]["args"] == {"to": to}
+        assert f"note {to}" not in gated.ran
+        run = hookline.approvals.approve(approval.id)
+    assert (run.status, gated.ran) == ("completed", ["note a", "note b"])
+
+
+def test_an_async_agent_takes_the_same_decisions(hookline, start):
+    ending = """
+@wrap_tool_call
+async def only_async(request, handler):
+    return await handler(request)
+
+
+graph = create_agent(model, tools, middleware=[gate, only_async])
+"""
+    gated, run = start("send a; send b > consult c", ending)
+    hookline.approvals.reject(run.approvals[0].id)
+    [question] = hookline.approvals.edit(run.approvals[1].id, {"to": "z"}).approvals
+    assert hookline.approvals.respond(question.id, "yes").status == "completed"
+    assert gated.ran == ["send z", "consult c"]
+
+
+def test_a_breakpoint_after_the_last_step_ends_the_run(hookline, start):
+    _, run = start("hello", stack("", "interrupt_after=['model']"))
+    while run.approvals:
+        run = hookline.approvals.approve(run.approvals[0].id)
+    assert (run.status, run.answer) == ("completed", "Done: hello")

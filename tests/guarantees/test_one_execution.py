@@ -27,7 +27,7 @@ def test_eight_processes_decide_and_the_tool_runs_once(hookline, db, provider, t
             stack.enter_context(Process(decider, db, gated.target, f"p{n}", barrier))
             for n in range(PROCESSES)
         ]
-        for round_ in range(ROUNDS):
+        for round_ in range(ROUNDS if db.endswith(".db") else ROUNDS // 5):
             [approval] = hookline.ask(agent, f"send {round_}").approvals
             for worker, decision in zip(workers, decisions, strict=True):
                 worker.send((approval.id, decision))

@@ -10,14 +10,15 @@ import streamlit as st
 from agent_lib.records import formats
 from agent_lib.records.approval_history import ApprovalFilter
 from agent_lib.records.approvals import Approval, Decision, DecisionType
-from agent_lib.records.errors import AlreadyDecided, InvalidInput
+from agent_lib.records.errors import AlreadyDecided, InvalidInput, NotFound
 from agent_lib.ui import links, shell
 from agent_lib.ui.approvals.card import approval_card, is_being_edited, note_refusal
 from agent_lib.ui.approvals.outcome import Sequel, outcome_card, sequel_of
 from agent_lib.ui.text import plain, visible
 
 PAGE_SIZE = 10
-_SEEN = "approvals_seen"
+_SLOTS = "approvals_slots"
+_SEARCH = "approvals_search"
 _PAGE = "approvals_page"
 _REASON = "approvals_reason"
 
@@ -36,31 +37,42 @@ class _View:
 
 
 def show_queue() -> None:
+    if _SEARCH not in st.session_state:  # The page has just been opened.
+        _start_over()
     where = _filters()
-    view = _look(where, st.session_state.get(_PAGE, 1), st.session_state.get(_SEEN, ()))
+    slots: list[str | None] = st.session_state[_SLOTS]
+    view = _look(where, st.session_state[_PAGE], slots)
     sequels = {approval.id: sequel for approval, sequel in view.decided}
-    # A decided card keeps its place, so that the next one does not slide under the pointer.
-    cards = [*(approval for approval, _ in view.decided), *view.pending]
-    order = {each: at for at, each in enumerate(st.session_state.get(_SEEN, ()))}
-    cards.sort(key=lambda approval: (approval.created_at, order.get(approval.id, len(order))))
-    st.session_state[_SEEN] = seen = tuple(approval.id for approval in cards)
+    cards = {each.id: each for each in (*(each for each, _ in view.decided), *view.pending)}
+    # The browser drops what is being typed in a card that changes its place. So new cards go last,
+    # and one that leaves keeps its slot for as long as a pending card follows.
+    slots = [each if each in cards else None for each in slots]
+    if not any(approval.id in slots for approval in view.pending):
+        slots = [each for each in slots if each]
+    st.session_state[_SLOTS] = slots = [*slots, *(each for each in cards if each not in slots)]
     with st.container():
         _toolbar(view, where)
     with st.container():
-        for approval in cards:
-            if approval.verdict:
-                outcome_card(approval, sequels[approval.id], key="queue")
+        for slot in slots:
+            if slot is None:
+                st.empty()
+            elif slot in sequels:
+                outcome_card(cards[slot], sequels[slot], key="queue")
             else:
-                box = _box(approval)
-                approval_card(approval, key="queue", show_conversation=True, select_key=box)
+                box = _box(cards[slot])
+                approval_card(cards[slot], key="queue", show_conversation=True, select_key=box)
     if view.total > PAGE_SIZE:
-        st.session_state[_PAGE] = view.page
-        st.pagination(math.ceil(view.total / PAGE_SIZE), key=_PAGE, on_change=_forget_decided)
-    _follow_queue(view, where, seen)
+        pages, key = math.ceil(view.total / PAGE_SIZE), f"{_PAGE}:{view.page}"
+        st.pagination(pages, default=view.page, key=key, on_change=_turn_page, args=(key,))
+    _follow_queue(view, where, slots)
 
 
 def show_one(approval_id: str) -> None:
-    approval, sequel = shown = _look_at(approval_id)
+    try:
+        approval, sequel = shown = _look_at(approval_id)
+    except NotFound as error:
+        shell.show_error(error)
+        return
     if sequel:
         outcome_card(approval, sequel, key="linked", in_full=True)
     else:
@@ -68,17 +80,17 @@ def show_one(approval_id: str) -> None:
     _follow_one(shown)
 
 
-def _look(where: ApprovalFilter, page: int, seen: Sequence[str]) -> _View:
+def _look(where: ApprovalFilter, page: int, slots: Sequence[str | None]) -> _View:
     approvals = shell.hookline().approvals
     total = approvals.count(where)
     page = max(1, min(page, math.ceil(total / PAGE_SIZE)))
     fresh = approvals.pending(where, limit=PAGE_SIZE, offset=(page - 1) * PAGE_SIZE)
     # A card in view stays there, even when decisions elsewhere move it to an earlier page.
-    kept = approvals.get_many(seen)
+    kept = approvals.get_many([each for each in slots if each])
+    gone = sorted((each.verdict.at, each.id, each) for each in kept if each.verdict)[-PAGE_SIZE:]
+    decided = {each.id: each for each in approvals.stranded(limit=PAGE_SIZE)}
+    decided |= {each.id: each for _, _, each in gone}
     pending = {each.id: each for each in (*kept, *fresh) if not each.verdict}
-    gone = [each for each in kept if each.verdict]
-    gone.sort(key=lambda each: each.verdict.at if each.verdict else 0)
-    decided = {each.id: each for each in (*gone[-PAGE_SIZE:], *approvals.stranded(limit=PAGE_SIZE))}
     shown = [each for each in pending.values() if each.id not in decided][:PAGE_SIZE]
     return _View(
         total,
@@ -95,8 +107,8 @@ def _look_at(approval_id: str) -> tuple[Approval, Sequel | None]:
 
 
 @st.fragment(run_every=1)
-def _follow_queue(shown: _View, where: ApprovalFilter, seen: Sequence[str]) -> None:
-    if _look(where, shown.page, seen) != shown:
+def _follow_queue(shown: _View, where: ApprovalFilter, slots: Sequence[str | None]) -> None:
+    if _look(where, shown.page, slots) != shown:
         st.rerun()
 
 
@@ -111,7 +123,7 @@ def _filters() -> ApprovalFilter:
     with st.container(horizontal=True):
         search = st.text_input(
             "Search the queue",
-            key="approvals_search",
+            key=_SEARCH,
             placeholder="Search arguments, tools and ids",
             icon=":material/search:",
             label_visibility="collapsed",
@@ -173,7 +185,7 @@ def _toolbar(view: _View, where: ApprovalFilter) -> None:
                 icon=":material/inbox:",
             )
         if any(not sequel.can_continue for _, sequel in view.decided):
-            st.button("Hide decided", type="tertiary", on_click=_forget_decided)
+            st.button("Hide decided", type="tertiary", on_click=_clear_slots)
     if not (shown or view.decided) and where == ApprovalFilter():
         links.chat().show("Go to the chat")
 
@@ -212,10 +224,15 @@ def _decide_selected(shown: Sequence[Approval], kind: DecisionType) -> None:
     st.session_state[_REASON] = ""
 
 
-def _forget_decided() -> None:
-    st.session_state[_SEEN] = ()
+def _clear_slots() -> None:
+    st.session_state[_SLOTS] = []
+
+
+def _turn_page(key: str) -> None:
+    _clear_slots()
+    st.session_state[_PAGE] = st.session_state[key]
 
 
 def _start_over() -> None:
-    _forget_decided()
+    _clear_slots()
     st.session_state[_PAGE] = 1

@@ -207,3 +207,25 @@ def test_the_history_is_searched_and_downloaded(new_page, url, ask):
 def test_an_unknown_id_gets_a_message(new_page, url):
     page = new_page(f"{url}?approval=nothing")
     expect(page.get_by_text("There is no approval 'nothing'.")).to_be_visible()
+
+
+def test_the_conversation_opens_from_a_field_that_is_being_typed_in(new_page, url, ask):
+    [approval] = ask("send a")
+    shown = card(new_page(url), approval)
+    button(shown, "Edit").click()
+    shown.get_by_label("to", exact=True).fill("z")
+    shown.get_by_text("Conversation:").click()
+    expect(shown).to_contain_text("User: send a")
+    expect(shown.get_by_label("to", exact=True)).to_have_value("z")
+
+
+def test_approving_together_leaves_out_a_card_being_edited(new_page, url, ask, gated):
+    [a], [edited] = ask("send a"), ask("send b")
+    page = new_page(url)
+    button(card(page, edited), "Edit").click()
+    expect(button(card(page, edited), "Cancel")).to_be_visible()
+    button(page, "Select these 2").click()
+    button(page, "Approve 2 selected").click()
+    expect(card(page, edited)).to_contain_text("you are editing it")
+    expect(card(page, a)).to_contain_text("Answer:")
+    assert gated.ran == ["send a"]
