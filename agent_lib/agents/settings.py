@@ -54,6 +54,13 @@ class ApprovalSettings(Section):
     webhook: SecretStr | None = None
     webhook_arguments: bool = False
 
+    @field_validator("webhook")
+    @classmethod
+    def _is_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("Input should be a URL that begins with http:// or https://")
+        return url
+
 
 class ExportSettings(Section):
     otlp_endpoint: str | None = None

@@ -87,7 +87,7 @@ class Execution:
                 while True:
                     if given is not HOLD:
                         self._stream(given)
-                    state = self.graph.get_state(self.config)
+                    state = self.graph.get_state(self.config, subgraphs=True)
                     asks = asks_of(state, self.agent, self.row, self.packer.scrubber)
                     if not asks:
                         return self._completed()

@@ -5,11 +5,12 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 from langgraph.constants import END
+from langgraph.pregel import Pregel
 
 from agent_lib.records.approvals import Decision
 from agent_lib.records.formats import count
 from agent_lib.runs.execution import HOLD, Execution
-from agent_lib.runs.interrupts import resume_with
+from agent_lib.runs.interrupts import innermost, resume_with
 from agent_lib.runs.repair import repair
 from agent_lib.storage import approvals, journal, runs, traces
 from agent_lib.storage.database import Database
@@ -112,17 +113,28 @@ def _resume(db: Database, execution: Execution, entries: list[Entry], reusable: 
         for ask in asks
         if (verdict := ask.approval.verdict) and verdict.decision != "close"
     ]
-    state = execution.graph.get_state(execution.config)
+    state = execution.graph.get_state(execution.config, subgraphs=True)
     waiting = {interrupt.id for interrupt in state.interrupts}
-    waiting.add(state.config["configurable"]["checkpoint_id"])
+    inner = innermost(state)
+    waiting.add(inner.config["configurable"]["checkpoint_id"])
     decided = [(ask, decision) for ask, decision in decided if ask.interrupt_id in waiting]
-    if not decided and not state.interrupts and _at_breakpoint(execution.graph, state.next):
+    if (
+        not decided
+        and not state.interrupts
+        and _at_breakpoint(execution.graph, [*state.next, *inner.next])
+    ):
         return HOLD
     return resume_with(decided)
 
 
 def _at_breakpoint(graph: Graph, upcoming: Sequence[str]) -> bool:
     """LangGraph takes any resume as leave to pass a breakpoint, seen by a person or not."""
-    before = graph.interrupt_before_nodes
-    held = before == "*" or any(node in before for node in upcoming)
-    return bool(upcoming) and (held or bool(graph.interrupt_after_nodes))
+    graphs = [graph, *(sub for _, sub in graph.get_subgraphs(recurse=True))]
+    return any(
+        each.interrupt_after_nodes
+        or node in each.interrupt_before_nodes
+        or "*" in each.interrupt_before_nodes
+        for each in graphs
+        if isinstance(each, Pregel)
+        for node in upcoming
+    )
