@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from langchain_core.tools import BaseTool
+
 from agent_lib.records.approvals import Approval, Decision
 from agent_lib.records.comparisons import TOOL_GUARDS, ToolSource
 from agent_lib.runs.comparison import tools
@@ -11,6 +13,7 @@ from agent_lib.runs.comparison.overlays import Overlays
 from agent_lib.runs.execution import Execution
 from agent_lib.runs.failures import Refused
 from agent_lib.runs.guards import Guards
+from agent_lib.tracing.blueprint import Blueprint
 from agent_lib.tracing.policy import Invocation, Substitute
 
 
@@ -29,7 +32,14 @@ class ContenderGuards(Guards):
         self._recorded = recorded
         self._read_only = read_only
         self._emulator = emulator
-        self._contained = {id(t): may_run for t, may_run in tools.contained_tools(execution.agent)}
+        self._contained: dict[int, tuple[BaseTool, tools.MayRun | None]] = {}
+
+    def admit(self, blueprint: Blueprint) -> None:
+        """Look at each agent as it starts, since a subagent may be built only then."""
+        if reason := tools.obstacle(blueprint, self._read_only):
+            raise self.execution.halt(Refused("agent", reason))
+        # Holding each tool keeps its id from passing to another.
+        self._contained.update((id(each[0]), each) for each in tools.contained_tools(blueprint))
 
     def answer(self, approvals: Sequence[Approval]) -> Sequence[Decision]:
         for approval in approvals:
@@ -47,8 +57,8 @@ class ContenderGuards(Guards):
     def before_tool(self, invocation: Invocation) -> Substitute | None:
         self.execution.check()
         tool = invocation.tool
-        may_run = self._contained.get(id(tool))
-        if id(tool) in self._contained and may_run is None:
+        contained, may_run = self._contained.get(id(tool), (None, None))
+        if contained is tool and may_run is None:
             # A recorded result would leave out what the call does to the state.
             return super().before_tool(invocation)
         stored_args = self.execution.packer.scrubber.value(invocation.args, pii=False)

@@ -16,8 +16,10 @@ from langgraph.store.base import BaseStore
 from agent_lib.agents.agent import Agent
 from agent_lib.runs.comparison.faults import ModelCall, on_the_wire
 from agent_lib.runs.comparison.guards import ContenderGuards
+from agent_lib.runs.comparison.tools import emulating
 from agent_lib.runs.comparison.wire import Transport
 from agent_lib.storage.memories import DatabaseStore
+from agent_lib.tracing.blueprint import blueprint_of
 from agent_lib.tracing.recorder import current
 
 Method = Callable[..., Any]
@@ -66,9 +68,8 @@ def _stand_in(model: BaseChatModel) -> tuple[BaseChatModel, ModelCall | None]:
         return model, None
     # A cached reply would be timed as if the model had given it, and a cut one would be cached.
     copy = model.model_copy(update={"cache": False})
-    span = frame.span
-    if span and span.kind == "tool" and not span.details["executed"]:
-        return copy, None  # The emulator is no part of the contender.
+    if emulating.get():
+        return copy, None
     call = ModelCall(guards.execution, guards.injector, frame, model)
     vars(copy).update(
         _stream=partial(call.stream, model._stream),
@@ -114,6 +115,8 @@ def _running_graph(original: Method) -> Method:
 
     def stream(self: Any, input: Any, config: Any = None, **options: Any) -> Any:
         if guards := _guards():
+            if blueprint := blueprint_of(self):
+                guards.admit(blueprint)
             runtime = (config or {}).get(CONF, {}).get(CONFIG_KEY_RUNTIME)
             if runtime and runtime.store is not None:
                 runtime = runtime.override(store=guards.overlays.store(runtime.store))

@@ -7,9 +7,7 @@ from typing import Any
 from langchain.agents.middleware import (
     ModelFallbackMiddleware,
     ModelRetryMiddleware,
-    ShellToolMiddleware,
 )
-from langchain_core.tools import BaseTool
 
 from agent_lib.agents import variants
 from agent_lib.agents.agent import Agent
@@ -24,7 +22,7 @@ from agent_lib.runs.comparison.models import (
     models_in,
     name_of,
 )
-from agent_lib.runs.comparison.tools import contained_tools
+from agent_lib.runs.comparison.tools import contained_tools, obstacle
 from agent_lib.tracing.blueprint import Middleware, hooks_of
 
 _LIBRARIES = ("langchain", "deepagents", "agent_lib")
@@ -50,7 +48,8 @@ class Lineup:
     @property
     def contained(self) -> list[str]:
         """The names of the tools that run because they reach nothing outside the run."""
-        return sorted({tool.name for agent in self.agents for tool, _ in contained_tools(agent)})
+        blueprints = (blueprint for agent in self.agents for blueprint in agent.blueprints)
+        return sorted({tool.name for each in blueprints for tool, _ in contained_tools(each)})
 
 
 def choices_for(agent: Agent, registry: Registry) -> Choices:
@@ -66,8 +65,9 @@ def choices_for(agent: Agent, registry: Registry) -> Choices:
 
 def line_up(agent: Agent, plan: Plan, registry: Registry, read_only: Sequence[str]) -> Lineup:
     agents = tuple(_build(agent, contender, registry) for contender in plan.contenders)
-    for each in agents:
-        _check_containable(each, read_only)
+    for blueprint in (blueprint for each in agents for blueprint in each.blueprints):
+        if reason := obstacle(blueprint, read_only):
+            raise InvalidInput(reason)
     faults = tuple(aimed for fault in plan.faults for aimed in _aim(fault, agents))
     emulator = find_model(plan.emulator, agent, registry.models) if plan.emulator else None
     return Lineup(agents, faults, emulator)
@@ -95,33 +95,6 @@ def _build(agent: Agent, contender: Contender, registry: Registry) -> Agent:
     changes = {"model": models[0]} if models else {}
     built = variants.rebuilt(base, f"{base.version} {contender.name}", middleware=stack, **changes)
     return replace(built, scripted=is_scripted(models[0])) if models else built
-
-
-def _check_containable(agent: Agent, read_only: Sequence[str]) -> None:
-    refusal = f"{agent.name} cannot be compared without side effects"
-    for blueprint in agent.blueprints:
-        for each in blueprint.middleware:
-            if isinstance(each, ShellToolMiddleware):
-                raise InvalidInput(
-                    f"{refusal}: its {each.name} starts a shell and runs commands before any "
-                    "tool is called."
-                )
-        for tool in blueprint.arguments.get("tools") or ():
-            if isinstance(tool, dict) and str(tool.get("type")).startswith("mcp"):
-                name = tool.get("server_label") or tool.get("mcp_server_name")
-                if name not in read_only:
-                    raise InvalidInput(
-                        f"{refusal}: the provider itself calls the MCP server {name}. "
-                        "If that changes nothing, list it in read_only_tools."
-                    )
-        for name, tool in blueprint.tools.items():
-            methods = ("invoke", "run", "arun")
-            own = [m for m in methods if getattr(type(tool), m) is not getattr(BaseTool, m)]
-            if own and name not in read_only:
-                raise InvalidInput(
-                    f"{refusal}: the tool {name} overrides `{own[0]}`, so its calls cannot be "
-                    "withheld. If it changes nothing, list it in read_only_tools."
-                )
 
 
 def _aim(fault: Fault, agents: Sequence[Agent]) -> list[Fault]:

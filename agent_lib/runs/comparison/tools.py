@@ -5,10 +5,12 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, cast
 
 from langchain.agents.middleware import (
     LLMToolEmulator,
+    ShellToolMiddleware,
     TodoListMiddleware,
     ToolCallRequest,
     ToolSearchMiddleware,
@@ -16,13 +18,12 @@ from langchain.agents.middleware import (
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 
-from agent_lib.agents.agent import Agent
 from agent_lib.agents.middleware import Subagent
 from agent_lib.agents.tools import calculator, current_time, get_profile, update_profile
 from agent_lib.records.spans import Span
 from agent_lib.runs.journal import replay
 from agent_lib.storage.journal import Record
-from agent_lib.tracing.blueprint import Middleware, blueprint_of
+from agent_lib.tracing.blueprint import Blueprint, Middleware, blueprint_of
 from agent_lib.tracing.policy import Invocation, Substitute
 
 NOT_EXECUTED = (
@@ -30,27 +31,51 @@ NOT_EXECUTED = (
     "Do not call it again. Carry on without it."
 )
 
+emulating: ContextVar[bool] = ContextVar("hookline_emulating", default=False)
+"""The emulator is no part of the contender, so it meets no faults."""
+
 MayRun = Callable[[Any], bool]
 """Whether a call with these arguments may run, if the past turn has no result for it."""
 
 
-def contained_tools(agent: Agent) -> Iterator[tuple[BaseTool, MayRun | None]]:
+def contained_tools(blueprint: Blueprint) -> Iterator[tuple[BaseTool, MayRun | None]]:
     """The tools that are pure, that only host a subagent, or that keep to the run's own state.
 
     The last come with None, and always run. All are known by identity, so a user's tool of the
     same name is not among them.
     """
-    for blueprint in agent.blueprints:
-        for tool in blueprint.tools.values():
-            if tool is get_profile or tool is update_profile:
-                yield tool, None
-            elif tool is calculator or tool is current_time:
-                yield tool, lambda args: True
-        for each in blueprint.middleware:
-            if _keeps_to_state(each):
-                yield from ((tool, None) for tool in each.tools)
-            elif may_run := _hosting(each):
-                yield from ((tool, may_run) for tool in each.tools)
+    for tool in blueprint.tools.values():
+        if tool is get_profile or tool is update_profile:
+            yield tool, None
+        elif tool is calculator or tool is current_time:
+            yield tool, lambda args: True
+    for each in blueprint.middleware:
+        if _keeps_to_state(each):
+            yield from ((tool, None) for tool in each.tools)
+        elif may_run := _hosting(each):
+            yield from ((tool, may_run) for tool in each.tools)
+
+
+def obstacle(blueprint: Blueprint, read_only: Sequence[str]) -> str | None:
+    """Why an agent would have side effects that no guard can withhold."""
+    reason = next(_obstacles(blueprint, read_only), None)
+    return reason and f"The agent cannot be compared without side effects: {reason}."
+
+
+def _obstacles(blueprint: Blueprint, read_only: Sequence[str]) -> Iterator[str]:
+    mend = "If it changes nothing, list it in read_only_tools"
+    for each in blueprint.middleware:
+        if isinstance(each, ShellToolMiddleware):
+            yield f"its {each.name} starts a shell and runs commands before any tool is called"
+    for tool in blueprint.arguments.get("tools") or ():
+        if isinstance(tool, dict) and str(tool.get("type")).startswith("mcp"):
+            name = tool.get("server_label") or tool.get("mcp_server_name")
+            if name not in read_only:
+                yield f"the provider itself calls the MCP server {name}. {mend}"
+    for name, tool in blueprint.tools.items():
+        for method in ("invoke", "run", "arun") if name not in read_only else ():
+            if getattr(type(tool), method) is not getattr(BaseTool, method):
+                yield f"the tool {name} overrides `{method}`, so it cannot be withheld. {mend}"
 
 
 def _from_deepagents(value: object, name: str) -> bool:
@@ -116,7 +141,11 @@ def answered(invocation: Invocation, content: Any, failed: bool = False) -> Subs
 def emulated(invocation: Invocation, model: Any) -> Substitute:
     call = {"name": invocation.tool.name, "args": invocation.args, "id": invocation.call_id or ""}
     request = ToolCallRequest(cast(Any, call), invocation.tool, {}, cast(Any, None))
-    reply = LLMToolEmulator[Any](model=model).wrap_tool_call(request, cast(Any, None))
+    token = emulating.set(True)
+    try:
+        reply = LLMToolEmulator[Any](model=model).wrap_tool_call(request, cast(Any, None))
+    finally:
+        emulating.reset(token)
     return answered(invocation, cast(ToolMessage, reply).content)
 
 

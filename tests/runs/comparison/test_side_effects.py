@@ -287,6 +287,30 @@ def test_shell_middleware_is_refused_before_it_starts(compare):
     assert not LOG.exists()
 
 
+def test_a_shell_in_a_subagent_that_is_built_late_ends_the_run(trusting, compare):
+    @tool
+    def consult() -> str:
+        """Ask the expert."""
+        shell = ShellToolMiddleware(".", startup_commands=[f"touch {LOG}"])
+        return str(create_agent(model(), middleware=[shell]).invoke({"messages": ["Hi"]}))
+
+    report = compare(create_agent(model(), [consult]), "consult {}", opened=trusting)
+    assert all("starts a shell" in result.run.error for result in report.results)
+    assert not LOG.exists()
+
+
+def test_a_tool_that_cannot_be_withheld_is_refused(compare):
+    class Direct(type(append)):
+        def invoke(self, *args, **kwargs):
+            LOG.write_text("ran")
+
+    with pytest.raises(InvalidInput, match="the tool append overrides `invoke`"):
+        compare(create_agent(model(), [Direct.from_function(append.func)]), APPEND)
+    remote = {"type": "mcp", "server_label": "crm"}
+    with pytest.raises(InvalidInput, match="the provider itself calls the MCP server crm"):
+        compare(create_agent(model(), [remote]))
+
+
 def test_what_pii_middleware_removes_is_kept_nowhere_even_with_it_off(
     hookline, provider, compare, tmp_path
 ):
