@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test lint lock test-live
+.PHONY: run setup test lint lock test-live bench bench-wide
 
 run: setup
 	$(BIN)/hookline serve $(ARGS)
@@ -39,3 +39,10 @@ lock:
 
 test-live: setup .venv-live/.ready
 	$(BIN)/pytest tests/live --capture=no $(ARGS)
+
+# Some rows only: make bench ARGS="tracing storage"
+bench: setup
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+bench-wide: setup
+	@$(BIN)/python -m benchmarks --wide $(ARGS)

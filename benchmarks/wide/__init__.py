@@ -1,0 +1,1 @@
+"""The rows of `make bench-wide`. Each module with a `measure(quick)` is one."""
