@@ -153,7 +153,7 @@ class Totals:
         low, high = f"{first}T00"[:length], f"{last}T23"[:length]
         within = (totals.c.grain == grain, totals.c.period.between(low, high))
         rows = self._connection.execute(select(totals).where(*self._where, *within))
-        found = {Bucket(*key): _sheet(body) for *key, body in rows}
+        found = {Bucket._make(row[:4]): _sheet(row.body) for row in rows}
         for bucket, change in self._changes.items():
             if bucket.grain == grain and low <= bucket.period <= high:
                 merge_sheet(found.setdefault(bucket, {}), change)

@@ -78,7 +78,7 @@ def _show_gaps(report: UsageReport) -> None:
     if total.scripted:
         st.caption(
             f"{total.scripted:,} of {total.model_calls:,} model calls went "
-            "to a scripted model. Their tokens are estimates, and they cost nothing."
+            "to a scripted model. It counts words as tokens, and costs nothing."
         )
 
 
