@@ -162,7 +162,7 @@ class Totals:
     def buckets(self, grain: Grain) -> set[Bucket]:
         """Those that have runs, found without reading their sheets."""
         query = select(*totals.primary_key).where(*self._where, totals.c.grain == grain)
-        found = {Bucket(*row) for row in self._connection.execute(query)}
+        found = {Bucket._make(row) for row in self._connection.execute(query)}
         for bucket, change in self._changes.items():
             if bucket.grain == grain:
                 found.add(bucket)
