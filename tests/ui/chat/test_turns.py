@@ -81,7 +81,7 @@ def test_a_failed_turn_says_why_keeps_the_message_and_can_be_retried(chat, provi
         "does not know this model": Reply(status=404, error_code="model_not_found"),
         "rate limit": Reply(status=429),
         "too long": Reply(status=400, error_code="context_length_exceeded"),
-        "could not be reached": Reply(drop_after=0),
+        "and the network": Reply(drop_after=0),
     }
     provider.reply(*failures.values(), "At last")
     chat.send("Please")
