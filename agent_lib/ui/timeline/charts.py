@@ -59,9 +59,11 @@ def page_of(items: Sequence[T], size: int, name: str, holding: int | None = None
     first = (holding or 0) // size + 1
     with st.container(horizontal=True, vertical_alignment="center"):
         key = f"timeline-{name}-page-{st.query_params.get('run')}-{holding}"
-        page = st.pagination(-(-len(items) // size), default=first, key=key)
+        page = st.pagination(-(-len(items) // size), default=first, key=key, width="stretch")
         start = (page - 1) * size
-        st.caption(f"{start + 1:,} to {min(start + size, len(items)):,} of {len(items):,}")
+        st.caption(
+            f"{start + 1:,} to {min(start + size, len(items)):,} of {len(items):,}", width="content"
+        )
     return items[start : start + size]
 
 

@@ -14,6 +14,7 @@ from agent_lib.records.wording import excerpt
 from agent_lib.ui import links, shell
 from agent_lib.ui.palette import STATUS_LOOKS
 from agent_lib.ui.text import plain
+from agent_lib.ui.timeline import address
 
 ALL_RUNS = links.Link("timeline", {"page": "1"})
 
@@ -31,13 +32,15 @@ def show() -> None:
     given = st.query_params
     page = int(number) if (number := given.get("page", "")[:9]).isdecimal() else 1
     page = max(page, 1)
+    try:
+        since, until = _day("from"), _day("to")
+    except InvalidInput as error:
+        st.error(plain(str(error)), icon=":material/error:")
+        ALL_RUNS.show("All runs")
+        return
     _show_filters()
-    found = RunFilter(
-        **{name: given.get(name) for name in _EXACT},
-        since=_day("from"),
-        until=_day("to"),
-        text=given.get("q"),
-    )
+    exact = {name: given.get(name) for name in _EXACT}
+    found = RunFilter(**exact, since=since, until=until, text=given.get("q"))
     traces = shell.hookline().traces
     runs = traces.find(found, limit=_PAGE_RUNS + 1, offset=(page - 1) * _PAGE_RUNS)
     if not runs:
@@ -124,12 +127,11 @@ def _bound(widget: Callable[..., Any], name: str, label: str, **options: Any) ->
 
 
 def _set(name: str, value: object = None) -> None:
-    query = {**st.query_params, name: str(value or ""), "page": "1"}
-    st.query_params.from_dict({key: text for key, text in query.items() if text})
+    address.change({name: value, "page": 1})
 
 
 def _turn(page: int) -> None:
-    st.query_params["page"] = str(page)
+    address.change({"page": page})
 
 
 def _day(name: str) -> date | None:

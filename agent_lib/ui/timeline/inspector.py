@@ -99,6 +99,7 @@ def _show_repeats(reading: Reading, span: Span) -> None:
                 len(others),
                 default=others.index(span.id) + 1,
                 key=key,
+                width="stretch",
                 on_change=lambda: reading.select(others[st.session_state[key] - 1]),
             )
 

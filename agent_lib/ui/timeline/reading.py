@@ -16,6 +16,7 @@ from agent_lib.tracing.account import Step, account_of
 from agent_lib.tracing.clock import Clock, waits_of
 from agent_lib.tracing.tree import SpanTree
 from agent_lib.ui import shell
+from agent_lib.ui.timeline import address
 
 _KEPT = "timeline-reading"
 
@@ -39,11 +40,7 @@ class Reading:
 
     def select(self, span_id: int | None) -> None:
         """A widget's callback. The selection lives in the URL, so that it can be shared."""
-        st.query_params["run"] = self.run.run_id
-        if span_id is None:
-            st.query_params.pop("span", None)
-        else:
-            st.query_params["span"] = str(span_id)
+        address.change({"run": self.run.run_id, "span": span_id})
 
 
 def read(run_id: str) -> Reading:

@@ -61,10 +61,10 @@ def click_row(page, text):
     """Plotly takes clicks on a layer above its labels."""
     settle(page)
     label = labels(page).filter(has_text=text).first
-    label.scroll_into_view_if_needed()
+    label.evaluate("(label) => label.scrollIntoView({block: 'center'})")
     box = label.bounding_box()
     page.mouse.move(box["x"] + 20, box["y"] + box["height"] / 2, steps=3)
-    expect(page.locator(".hovertext")).to_be_visible()
+    expect(page.locator(".hovertext")).to_contain_text(f". {text}")
     page.mouse.down()
     page.mouse.up()
 
