@@ -46,8 +46,6 @@ def end_run(
             entries.insert(at, Entry(writer.put(dumps(fields))))
             messages.insert(at, Message.from_fields(fields))
         writer.flush(connection)
-    if status == "completed":
-        journal.clear(connection, run_id)
     answer = _answer(messages, entries) if status != "failed" else None
     runs.change(
         connection,
@@ -62,10 +60,14 @@ def end_run(
         answer=answer,
         transcript=runs.pack_transcript(entries),
     )
-    # After a crash, a decision that was not acted on still stands: continuing carries it out.
-    settle_approvals(connection, run_id, ended=True, keep_waiting=failure in ("crashed", "storage"))
     search.index(connection, run_id, messages)
     usage.count_run(connection, run_id)
+    if row.origin == "recorded":  # The script keeps its own state and makes its own decisions.
+        return False
+    if status == "completed":
+        journal.clear(connection, run_id)
+    # After a crash, a decision that was not acted on still stands: continuing carries it out.
+    settle_approvals(connection, run_id, ended=True, keep_waiting=failure in ("crashed", "storage"))
     return runs.drop_raw_input(connection, run_id)
 
 

@@ -67,6 +67,7 @@ def open_run(
     said = [Message.from_fields(packer.scrubber.value(version.fields))] if version else []
     text = said[0].text if said else ""
     run_id = new_id()
+    latest = {"head_run_id": run_id, "context": context}
     if thread is None:
         threads.add(
             connection,
@@ -75,7 +76,10 @@ def open_run(
             agent=agent.name,
             origin=request.origin,
             source_thread_id=request.source_thread_id,
+            **latest,
         )
+    else:
+        threads.change(connection, thread.id, updated_at=time.time(), **latest)
     runs.add(
         connection,
         id=run_id,
@@ -95,10 +99,6 @@ def open_run(
     )
     packer.objects.flush(connection)
     search.index(connection, run_id, said)
-    now = time.time()
-    threads.change(
-        connection, request.thread_id, head_run_id=run_id, updated_at=now, context=context
-    )
     return runs.row_of(connection, run_id)
 
 

@@ -20,7 +20,7 @@ _SELECT = select(objects.c.key, objects.c.body).where(
 
 
 def compress(body: bytes) -> bytes:
-    if len(body) > 200 and len(small := zlib.compress(body, 1)) < len(body):
+    if len(body) > 400 and len(small := zlib.compress(body, 1)) < len(body):
         return b"z" + small
     return b"=" + body
 

@@ -35,6 +35,10 @@ _MESSAGE_CLASSES = {
     )
 }
 _MESSAGE_TYPES = frozenset(_MESSAGE_CLASSES.values())
+_LABELS = frozenset({"id", "type", "tool_call_id", "status"})
+_EMPTY_BY_DEFAULT = frozenset(
+    {"additional_kwargs", "response_metadata", "tool_calls", "invalid_tool_calls"}
+)
 _LONG_TEXT = 1024
 _LARGE = 64
 _SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)
@@ -58,9 +62,9 @@ class Packer:
             found: set[Withheld] = set()
             fields = {**(version.message.model_extra or {}), **version.fields}
             kept = {
-                name: self.prepare(item, covers(fields, name), found)
+                name: item if name in _LABELS else self.prepare(item, True, found)
                 for name, item in fields.items()
-                if item is not None and (name in ("content", "artifact") or item not in ({}, []))
+                if item is not None and (name not in _EMPTY_BY_DEFAULT or item)
             }
             if found:
                 kept[WITHHELD] = sorted([each.kind, each.placeholder] for each in found)

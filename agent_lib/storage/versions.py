@@ -21,9 +21,13 @@ def shadow(value: Any, depth: int = 32) -> Any:
     if type(value) in _IMMUTABLE or not depth:
         return value
     if isinstance(value, dict):
-        return {name: shadow(item, depth - 1) for name, item in value.items()}
+        copied = dict(value)
+        for name, item in value.items():
+            if type(item) not in _IMMUTABLE:
+                copied[name] = {} if type(item) is dict and not item else shadow(item, depth - 1)
+        return copied
     if isinstance(value, list):
-        return [shadow(item, depth - 1) for item in value]
+        return [shadow(item, depth - 1) for item in value] if value else []
     if isinstance(value, set | deque):
         return value.copy()
     if isinstance(value, BaseModel) or (
