@@ -74,7 +74,12 @@ def findings(scores: Sequence[Score]) -> list[Finding]:
         Finding("Fastest of those", tuple(fast), timing(scores[fast[0]].seconds)),
     ]
     if any(scores[at].usage.unpriced or scores[at].cost_per_answer is None for at in reliable):
-        return [*found, Finding("Cheapest of those", (), "Some tokens or prices are unknown")]
+        return [
+            *found,
+            Finding(
+                "Cheapest of those", (), "Unknown: a model has no price, or reported no tokens"
+            ),
+        ]
     cheap = best(reliable, lambda each: each.cost_per_answer or 0, 1.001)
     cheap = [at for at in cheap if scores[at].cost_is_whole or not scores[at].usage.cost] or cheap
     detail = f"{cost_per_answer(scores[cheap[0]])} an answer"

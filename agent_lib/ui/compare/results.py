@@ -17,8 +17,11 @@ from agent_lib.ui.text import plain
 def show(comparison: Comparison) -> None:
     _heading(comparison)
     if comparison.status == "running":
-        _progress(comparison.id)
-        _scores_so_far(comparison.id)
+        # Drawing takes time from the runs, and in a long comparison nobody reads each token.
+        single = comparison.runs == len(comparison.contenders)
+        st.fragment(_progress, run_every=0.4 if single else 1)(comparison.id)
+        if not single:
+            _scores_so_far(comparison.id)
         return
     if comparison.error:
         st.error(plain(comparison.error), icon=":material/error:")
@@ -77,7 +80,6 @@ def _menu(comparison: Comparison) -> None:
             links.compare().open()
 
 
-@st.fragment(run_every=0.4)
 def _progress(comparison_id: str) -> None:
     comparisons = shell.hookline().comparisons
     comparison = comparisons.get(comparison_id)
@@ -92,10 +94,10 @@ def _progress(comparison_id: str) -> None:
     answers.live(comparison)
 
 
-@st.fragment(run_every=2)
+@st.fragment(run_every=3)
 def _scores_so_far(comparison_id: str) -> None:
     comparison = shell.hookline().comparisons.get(comparison_id)
-    if comparison.done and comparison.runs > len(comparison.contenders):
+    if comparison.done:
         st.subheader("So far", anchor=False)
         scoreboard.table(comparison, _scores(comparison_id, comparison.done))
 

@@ -19,7 +19,7 @@ def findings(scores: Sequence[Score]) -> None:
     for column, finding in zip(st.columns(len(found), border=True), found, strict=True):
         names = [f"{at + 1}. {scores[at].contender.label}" for at in finding.winners]
         if len(names) > _NAMED_WINNERS:
-            *others, last = (str(at + 1) for at in finding.winners)
+            *others, last = (str(at + 1) for at in sorted(finding.winners))
             names = [f"Contenders {', '.join(others)} and {last}"]
         title = finding.title + " (a tie)" * (len(finding.winners) > 1)
         lines = [f"**{plain(name)}**" for name in names]

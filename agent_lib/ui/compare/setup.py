@@ -29,9 +29,9 @@ def show(run_id: str | None) -> None:
         st.title("Compare", anchor=False)
         agent = _agent(source)
         saved.show()
-    if source is None and hookline.agents.is_scripted(hookline.agents.default_model()):
-        _offer_demo()
     choices = hookline.comparisons.choices(agent)
+    if not source and agent == DEFAULT_AGENT and hookline.agents.is_scripted(choices.own_models[0]):
+        _offer_demo()
     # The form comes back as it was last run, since a comparison is seldom the last of its kind.
     plan = st.session_state.get(f"compare-last-{agent}") or Plan(_suggested(choices))
     plan = replace(plan, **_input(agent, source, plan))
@@ -187,8 +187,8 @@ def _side_effects(plan: Plan, contained: list[str]) -> str:
         "**Hooks run, and real models are called and billed.** Threads, memories and the "
         "approvals queue are left alone.",
         "A tool call that matches the past turn gets its result." * bool(plan.source_run_id),
-        f"Only these tools really run: {running}." if running else "No tool really runs.",
-        f"Other calls get {result}, unless you list the tool in `read_only_tools`.",
+        f"These tools really run: {running}. Other calls" if running else "Tool calls",
+        f"get {result}, unless you list the tool in `read_only_tools`.",
     ]
     return " ".join(filter(None, sentences))
 
