@@ -6,16 +6,13 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from agent_lib.records import formats
 from agent_lib.records.approvals import Approval
 from agent_lib.records.runs import Run
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -45,23 +42,18 @@ def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, default=plain, indent=2 if sys.stdout.isatty() else None))
 
 
-def render(renderable: "RenderableType") -> None:
-    from rich.console import Console
-
-    width = None if sys.stdout.isatty() else 160
-    Console(markup=False, emoji=False, highlight=False, width=width).print(renderable)
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column holds ids, which are never cut short."""
-    from rich.table import Table
+    """Nothing is cut short: a long cell pushes the rest of its row along."""
+    from rich.cells import cell_len
 
-    table = Table(box=None, pad_edge=False)
-    for at, name in enumerate(header):
-        table.add_column(name, no_wrap=at == 0, overflow="fold")
-    for row in rows:
-        table.add_row(*map(safe, row))
-    render(table)
+    lines = [header, *([safe(cell).replace("\n", " ") for cell in row] for row in rows)]
+    widths = [min(max(map(cell_len, column)), 60) for column in zip(*lines, strict=True)]
+    padded = (
+        "  ".join(c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
+        for line in lines
+    )
+    typer.secho(next(padded).rstrip(), bold=True)
+    typer.echo("\n".join(line.rstrip() for line in padded))
 
 
 def run_summary(run: Run) -> str:
