@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, func, insert, select, update
 
 from agent_lib.records.approvals import Approval, Decision, Outcome, Verdict
 from agent_lib.records.errors import NotFound
@@ -14,6 +14,8 @@ from agent_lib.storage.search import folded
 from agent_lib.storage.tables.approvals import approvals
 
 PENDING = approvals.c.decided_at.is_(None)
+_IN_ORDER = select(approvals).order_by(approvals.c.created_at, approvals.c.number)
+_OF_RUN = _IN_ORDER.where(approvals.c.run_id == bindparam("run_id"))
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,7 @@ def oldest_first(
     limit: int | None = None,
     offset: int = 0,
 ) -> tuple[Approval, ...]:
-    order = approvals.c.created_at, approvals.c.number
-    query = select(approvals).where(*conditions).order_by(*order).limit(limit).offset(offset)
+    query = _IN_ORDER.where(*conditions).limit(limit).offset(offset)
     return tuple(map(record_of, connection.execute(query)))
 
 
@@ -73,7 +74,7 @@ def get(connection: Connection, approval_id: str) -> Approval:
 
 
 def of_run(connection: Connection, run_id: str) -> tuple[Approval, ...]:
-    return oldest_first(connection, approvals.c.run_id == run_id)
+    return tuple(map(record_of, connection.execute(_OF_RUN, {"run_id": run_id})))
 
 
 def pending_of(connection: Connection, run_id: str) -> tuple[Approval, ...]:

@@ -46,9 +46,7 @@ def approval_card(
         details.show_request(approval)
         if approval.warning:
             st.warning(plain(approval.warning), icon=":material/repeat:")
-        if show_conversation:
-            details.show_origin(approval, key)
-        _controls(approval, key)
+        _controls(approval, key, show_conversation)
 
 
 def is_being_edited(approval_id: str) -> bool:
@@ -69,7 +67,9 @@ def _draft_of(approval: Approval) -> _Draft:
 
 # As a fragment it still gets its click when someone else has decided first, and can say who.
 @st.fragment
-def _controls(approval: Approval, key: str) -> None:
+def _controls(approval: Approval, key: str, show_conversation: bool) -> None:
+    if show_conversation:
+        details.show_origin(approval, key)
     draft = _draft_of(approval)
     if approval.kind == "question":
         decision = _reply(approval, key)
