@@ -37,15 +37,16 @@ def main() -> int:
     report = results.Report(options.quick)
     for name in options.rows or (wide if options.wide else targets):
         began = time.monotonic()
-        print(f"{name}…", end=" ", file=sys.stderr, flush=True)
+        print(f"{name}…", file=sys.stderr)
         try:
             with workspace.scratch():
                 for result in rows[name](options.quick):
                     report.add(name, result)
+                    print(f"  {result.what}: {result.measured}", file=sys.stderr)
         except Exception as error:  # The other rows are still worth having.
             traceback.print_exc()
             report.fail(name, error)
-        print(f"{time.monotonic() - began:.0f} s", file=sys.stderr)
+        print(f"  ({time.monotonic() - began:.0f} s)", file=sys.stderr)
     print(report.markdown())
     print(f"\nSaved in {report.save(workspace.RESULTS)}", file=sys.stderr)
     return int(report.failed)

@@ -7,7 +7,7 @@ from playwright.sync_api import Browser, Page
 from benchmarks.results import require
 from tests.support.browser import open_page
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 180_000
 CHAT_INPUT = '[data-testid="stChatInputTextArea"]:enabled'
 CHART = ".js-plotly-plot .trace"
 
@@ -27,7 +27,7 @@ _UNTIL_DRAWN = f"""([selector, text, link, patience]) => new Promise((resolve, r
     look();
 }})"""
 # Only what changed is read, so that watching costs a long page no more than a short one.
-_WATCH_FOR = """(marker) => { window.firstToken = new Promise((resolve) => {
+_WATCH_FOR = """([marker, patience]) => { window.firstToken = new Promise((resolve) => {
     let start;
     addEventListener("keydown", (key) => { start = key.timeStamp; }, {capture: true, once: true});
     new MutationObserver((changes, observer) => {
@@ -38,7 +38,7 @@ _WATCH_FOR = """(marker) => { window.firstToken = new Promise((resolve) => {
             requestAnimationFrame(() => resolve(performance.now() - start));
         }
     }).observe(document.body, {childList: true, subtree: true, characterData: true});
-    setTimeout(() => resolve(null), 60000);
+    setTimeout(() => resolve(null), patience);
 }); }"""
 
 
@@ -72,7 +72,7 @@ def first_token(page: Page, box: str, text: str, marker: str) -> float:
     """Seconds from Enter in a chat box until the frame that shows the marker."""
     page.locator(box).fill(text)
     page.wait_for_timeout(300)
-    page.evaluate(_WATCH_FOR, marker)
+    page.evaluate(_WATCH_FOR, [marker, PATIENCE_MS])
     page.keyboard.press("Enter")
     taken = page.evaluate("window.firstToken")
     require(taken, f"{page.url} never showed the answer")

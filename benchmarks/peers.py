@@ -19,7 +19,8 @@ PINS = {
     "SqliteSaver": ("langgraph-checkpoint-sqlite==3.2.0",),
     "Streamlit": ("streamlit==1.69.0",),
     "Chainlit": ("chainlit==2.12.0",),
-    "Phoenix": ("arize-phoenix==20.26.1",),
+    # It does not start with a later OpenTelemetry SDK.
+    "Phoenix": ("arize-phoenix==20.26.1", "opentelemetry-sdk==1.45.2"),
 }
 _SHARED = r"^(?:langchain(?:-core)?|langgraph(?:-checkpoint|-prebuilt)?|pydantic)==\S+"
 
@@ -30,7 +31,7 @@ def program(peer: str, name: str = "python") -> str:
     wanted = [*PINS[peer], *re.findall(_SHARED, (ROOT / "requirements.txt").read_text(), re.M)]
     installed = venv / ".installed"
     if not installed.exists() or installed.read_text().split() != wanted:
-        print(f"(installing {peer})", end=" ", file=sys.stderr, flush=True)
+        print(f"  Installing {peer}", file=sys.stderr)
         _uv("venv", "--allow-existing", "--python", sys.executable, str(venv))
         _uv("pip", "install", "--compile-bytecode", "--python", str(venv), *wanted)
         installed.write_text("\n".join(wanted))

@@ -36,7 +36,8 @@ def measure(quick: bool) -> Iterator[Result]:
             yield Result(what, target, str(error), False)
             continue
         explained = limit in said and "Traceback" not in said
-        measured = f"{duration(cost.seconds)}, peak {mebibytes(cost.peak)}"
+        measured = f"{duration(cost.seconds)} ({duration(cost.cpu)} of CPU)"
+        measured += f", peak {mebibytes(cost.peak)}"
         if not explained:
             measured += f", but it ended with: {said.strip().splitlines()[-1][:120]}"
         yield Result(what, target, measured, explained and cost.seconds <= most, {"said": said})

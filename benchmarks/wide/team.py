@@ -26,6 +26,8 @@ _BUSY = 0.85
 
 class _Team:
     def __init__(self, stack: ExitStack) -> None:
+        self.seconds = 0.0
+        """How long the last `talk` took."""
         self.postgres = stack.enter_context(closing(Postgres(durable=True)))
         write_lock.count_statements(self.postgres)
         db = self.postgres.new_database()
@@ -51,8 +53,7 @@ class _Team:
             for conversation in held:
                 conversation.result()
         self.seconds = time.perf_counter() - began
-        self._people = people
-        return self._judged(what, self.gated.ran[before:])
+        return self._judged(what, people, self.gated.ran[before:])
 
     def cpu(self) -> Counter[str]:
         folder = Path(self.postgres.execute("SHOW data_directory")[0][0])
@@ -67,15 +68,15 @@ class _Team:
             }
         )
 
-    def _judged(self, what: str, ran: list[str]) -> Result:
+    def _judged(self, what: str, people: list[Conversation], ran: list[str]) -> Result:
         lost = 0
-        for person in self._people:
+        for person in people:
             messages = self.dashboards[0].threads.messages(person.name)
             lost += [each.text for each in messages if each.role == "user"] != person.acknowledged
         twice = len(ran) - len(set(ran))
-        taken = [seconds for person in self._people for seconds in person.seconds]
+        taken = [seconds for person in people for seconds in person.seconds]
         cuts = quantiles(taken, n=20)
-        interrupted = sum(person.interruptions for person in self._people)
+        interrupted = sum(person.interruptions for person in people)
         return Result(
             what,
             "no message lost, no tool run twice",
@@ -95,7 +96,8 @@ def measure(quick: bool) -> Iterator[Result]:
         team.talk("Warming up", 1)
         before = team.cpu()
         with write_lock.watched(team.postgres) as lock:
-            yield team.talk(f"{_PEOPLE} conversations with approvals, two workers", turns)
+            calm = team.talk(f"{_PEOPLE} conversations with approvals, two workers", turns)
+        yield calm
         yield _limit(lock, team.cpu() - before, team.seconds, _PEOPLE * turns)
 
         def disturb() -> None:
@@ -120,7 +122,8 @@ def _limit(lock: write_lock.LockUse, cpu: Counter[str], seconds: float, turns: i
         f"{cores}: {used}. The write lock is held {lock.held:.0%} of the time: "
         f"{lock.writes / turns:.1f} writes a turn, each holding it for "
         f"{duration(lock.held * seconds / lock.writes)} after waiting "
-        f"{duration(lock.seconds_waited / lock.writes)}",
+        f"{duration(lock.seconds_waited / lock.writes)}. "
+        f"{lock.connections_opened} connections were opened",
         None,
         {"lock": vars(lock), "cpu_seconds": dict(cpu), "seconds": seconds},
     )

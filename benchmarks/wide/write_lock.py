@@ -20,6 +20,7 @@ _TAKEN = """
     SELECT sum(calls), sum(total_exec_time) / 1000 FROM pg_stat_statements
     WHERE query LIKE '%SELECT pg_advisory_xact_lock(%'
 """
+_SESSIONS = "SELECT sum(sessions) FROM pg_stat_database WHERE datname <> 'postgres'"
 
 
 @dataclass
@@ -30,6 +31,7 @@ class LockUse:
     """How many connections waited for it, on average."""
     writes: int = 0
     seconds_waited: float = 0.0
+    connections_opened: int = 0
 
 
 def count_statements(postgres: Postgres) -> None:
@@ -51,6 +53,7 @@ def watched(postgres: Postgres) -> Iterator[LockUse]:
                 time.sleep(0.02)
 
     postgres.execute("SELECT pg_stat_statements_reset()")
+    sessions = postgres.execute(_SESSIONS)[0][0]
     sampler = threading.Thread(target=sample)
     sampler.start()
     try:
@@ -61,3 +64,4 @@ def watched(postgres: Postgres) -> Iterator[LockUse]:
     use.held, use.waiting = map(fmean, zip(*samples, strict=True))
     writes, use.seconds_waited = postgres.execute(_TAKEN)[0]
     use.writes = int(writes)
+    use.connections_opened = int(postgres.execute(_SESSIONS)[0][0] - sessions)
