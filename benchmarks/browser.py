@@ -20,6 +20,7 @@ _UNTIL_DRAWN = f"""([selector, text, link, patience]) => new Promise((resolve, r
     const look = () => {{
         const taken = performance.now() - start;
         if (({_DRAWN})(selector, text)) resolve(taken);
+        else if (document.querySelector('[data-testid="stAlertContentError"]')) resolve(null);
         else if (taken < patience) requestAnimationFrame(look);
         else reject(new Error(`The page never drew ${{selector}} ${{text}}`));
     }};
@@ -82,5 +83,5 @@ def first_token(page: Page, box: str, text: str, marker: str) -> float:
 def _until_drawn(page: Page, sign: Sign, link: object) -> float:
     taken = page.evaluate(_UNTIL_DRAWN, [sign.selector, sign.text, link, PATIENCE_MS])
     failure = page.get_by_text("This page failed with")
-    require(not failure.count(), f"{page.url} shows an error")
+    require(taken is not None and not failure.count(), f"{page.url} shows an error")
     return float(taken) / 1000
