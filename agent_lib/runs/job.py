@@ -96,7 +96,10 @@ class Job:
                 raise
             except Exception as error:
                 text = f"The agent's state could not be saved: {describe(error)}"
-                ledger.commit(Ending("failed", text, "agent", keep_state=False))
+                try:
+                    ledger.commit(Ending("failed", text, "agent", keep_state=False))
+                except Exception:
+                    ledger.give_up(text)
 
 
 def _spawn(work: Callable[[], None]) -> None:

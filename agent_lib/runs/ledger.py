@@ -63,6 +63,7 @@ class Ledger:
         self._lock = threading.Lock()
         self._ended = False
         self._draft: str | None = None
+        self._scrubbed: set[str] = set()
         # These are cleared only once they are stored, so that a failed commit can be tried again.
         self._spans: dict[int, LiveSpan] = {}
         self._records: dict[str, dict[str, Any]] = {}
@@ -75,6 +76,16 @@ class Ledger:
                 self._write(ending, state)
             except Disconnected:
                 self._write(ending, state)  # Writing the same again is harmless.
+
+    def give_up(self, error: str) -> None:
+        """End the run on what is already stored, when no more of it can be."""
+        with self._lock, self._db.write() as connection:
+            if runs.change_owned(connection, self._row.id, self._row.owner, draft=None):
+                end_run(
+                    connection, self._row.id, "failed", self._packer.scrubber.error(error), "agent"
+                )
+            self._ended = True
+        self._db.erase()
 
     def commit_results(self) -> None:
         """LangGraph hands in a tool's result from the background, and does not wait for that."""
@@ -96,7 +107,6 @@ class Ledger:
         if self._ended:
             raise Disowned
         run_id, packer = self._row.id, self._packer
-        self._spans.update((span.id, span) for span in self._recorder.unsaved())
         body = None
         if state:
             records, outcomes = self.journal.take_changes()
@@ -104,6 +114,8 @@ class Ledger:
             self._outcomes |= outcomes
             if self._saver:
                 body = self._saver.pack(finished=bool(ending and ending.status == "completed"))
+                self._report_scrubbed(self._saver.scrubbed_keys)
+        self._spans.update((span.id, span) for span in self._recorder.unsaved())
         packed = (pack_span(span, packer) for span in self._spans.values())
         spans = [span for span in packed if span]
         columns = self._columns(ending)
@@ -127,6 +139,12 @@ class Ledger:
         self._draft, self._ended = columns["draft"], ending is not None
         if erase:
             self._db.erase()
+
+    def _report_scrubbed(self, keys: set[str]) -> None:
+        for key in sorted(keys - self._scrubbed):
+            summary = f"stored state key {key} without a value that PII middleware removes"
+            self._recorder.guard("Redacted state", f"{summary}; later steps get its placeholder")
+        self._scrubbed |= keys
 
     def _end(self, connection: Connection, ending: Ending) -> bool:
         run_id = self._row.id

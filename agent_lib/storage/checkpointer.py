@@ -66,6 +66,8 @@ class RunSaver(InMemorySaver):
         self._earlier: dict[str, History] = {}
         self._packed: dict[str, list[bytes]] = {}
         self._lock = threading.RLock()
+        self.scrubbed_keys: set[str] = set()
+        """The state keys that are stored without a value that PII middleware removes."""
         self.watched_tasks: set[str] = set()
         self.on_writes: Callable[[str, Writes], None] = lambda namespace, writes: None
         """Told of the writes of each of `watched_tasks`, with their namespace."""
@@ -211,7 +213,7 @@ class RunSaver(InMemorySaver):
         values = saved.checkpoint["channel_values"]
         checkpoint = {
             **saved.checkpoint,
-            "channel_values": {name: prepare(value) for name, value in values.items()},
+            "channel_values": {name: self._prepare(name, value) for name, value in values.items()},
         }
         pending = self.writes.get((self._thread_id, namespace, saved.checkpoint["id"]), {})
         writes = [
@@ -227,11 +229,20 @@ class RunSaver(InMemorySaver):
         history = {
             name: {
                 **({"seed": prepare(each["seed"])} if "seed" in each else {}),
-                "writes": [[task, name, prepare(value)] for task, _, value in each["writes"]],
+                "writes": [
+                    [task, name, self._prepare(name, value)] for task, _, value in each["writes"]
+                ],
             }
             for name, each in self._own_history(saved.config, absent).items()
         }
         return [dumps([checkpoint, prepare(saved.metadata, False), writes]), dumps(history)]
+
+    def _prepare(self, channel: str, value: Any) -> Any:
+        before = self._packer.removed_outside_messages
+        prepared = self._packer.prepare(value)
+        if self._packer.removed_outside_messages > before and not channel.startswith("__"):
+            self.scrubbed_keys.add(channel)
+        return prepared
 
     def _restore(
         self, namespace: str, checkpoint: Checkpoint, metadata: Any, writes: list[list[Any]]

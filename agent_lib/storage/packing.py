@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from agent_lib.records.messages import WITHHELD, Withheld
 from agent_lib.storage.database import Connection
 from agent_lib.storage.objects import ObjectWriter
-from agent_lib.storage.scrubber import Scrubber, covers
+from agent_lib.storage.scrubber import Cut, Scrubber, covers, encodable, spliced
 from agent_lib.storage.unpacking import Code, Reader, dumps, loads
 from agent_lib.storage.versions import Snapshot, Version, Versions
 
@@ -51,6 +51,7 @@ class Packer:
         self.scrubber = scrubber
         self.versions = Versions(scrubber)
         self.objects = ObjectWriter(thread_id)
+        self.removed_outside_messages = 0
 
     def put(self, value: Any) -> bytes:
         """Store a value as an object of its own and give its key."""
@@ -76,8 +77,10 @@ class Packer:
         """The value as `dumps` takes it. `found` gathers what was scrubbed from a message."""
         kind = type(value)
         if kind is str:
-            text = self.scrubber.text(value, pii=pii, found=found)
-            return text if len(text) < _LONG_TEXT else self._long_text(text)
+            text = encodable(value)
+            if cuts := self.scrubber.cuts(text, pii=pii, spare=found is None):
+                return self._scrubbed(text, cuts, found)
+            return self._text(text)
         if value is None or kind in (bool, float, bytes):
             return value
         if kind is int:
@@ -95,7 +98,15 @@ class Packer:
             if len(items) < _LARGE:
                 return items
             return self._pieces(items[at : at + _LARGE] for at in range(0, len(items), _LARGE))
-        return self._prepare_object(value, pii)
+        if isinstance(value, str) and not isinstance(value, Enum):  # Such as a message's `text`.
+            return self.prepare(str.__str__(value), pii, found)
+        try:
+            return self._prepare_object(value, pii)
+        except TypeError:
+            if found is None:
+                raise
+            # A message must be stored whatever it carries, such as a data frame as its artifact.
+            return self.prepare(repr(value), pii, found)
 
     def _prepare_object(self, value: Any, pii: bool) -> Any:
         if type(value) in _MESSAGE_TYPES:
@@ -125,7 +136,24 @@ class Packer:
             self.scrubber.learn(vars(value))
         return _ext(Code.FOREIGN, self._scrub_foreign(_SERIALIZER.dumps_typed(value)[1], pii))
 
-    def _long_text(self, text: str) -> Ext:
+    def _scrubbed(self, text: str, cuts: list[Cut], found: set[Withheld] | None) -> Any:
+        if found is not None:
+            found.update(cut.withheld for cut in cuts)
+        else:
+            self.removed_outside_messages += sum(not cut.secret for cut in cuts)
+        if not any(cut.secret for cut in cuts):
+            return self._text("".join(spliced(text, cuts, lambda cut: cut.withheld.placeholder)))
+        # A key is stored as its name, so that the agent gets it back. No text can pose as this.
+        parts = spliced(
+            text,
+            cuts,
+            lambda cut: _tagged("secret", cut.secret) if cut.secret else cut.withheld.placeholder,
+        )
+        return _tagged("text", [self._text(p) if isinstance(p, str) else p for p in parts])
+
+    def _text(self, text: str) -> str | Ext:
+        if len(text) < _LONG_TEXT:
+            return text
         # LangChain shows callbacks an image as a data URL, whose data is the attachment's own.
         if text.startswith("data:") and (at := text.find(",", 0, 200) + 1):
             return _tagged("text", [text[:at], _ext(Code.TEXT, self._put(text[at:]))])
@@ -133,7 +161,9 @@ class Packer:
 
     def _scrub_foreign(self, body: bytes, pii: bool) -> bytes:
         inner = loads(body, lambda code, data: Ext(code, self._scrub_foreign(data, pii)))
-        return dumps(self.scrubber.value(inner, pii=pii))
+        scrubbed = dumps(self.scrubber.value(inner, pii=pii))
+        self.removed_outside_messages += bool(self.scrubber.rules) and scrubbed != dumps(inner)
+        return scrubbed
 
     def _name(self, name: Any, pii: bool) -> Any:
         return self.scrubber.text(name, pii=pii) if type(name) is str else name
@@ -199,6 +229,8 @@ class Restorer(Reader):
 
     def tagged(self, tag: str, payload: Any) -> Any:
         match tag:
+            case "secret" if self._packer and payload in self._packer.scrubber.secrets:
+                return self._packer.scrubber.secrets[payload]
             case "snapshot":
                 return _DeltaSnapshot(payload)
             case "overwrite":

@@ -6,14 +6,20 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from ahocorasick_rs import AhoCorasick, MatchKind
+from ahocorasick_rs import AhoCorasick
 
 from agent_lib.records.messages import Withheld
 
-_SECRET = Withheld("secret", "[SECRET]")
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
+T = TypeVar("T")
+
+SECRET = Withheld("secret", "[SECRET]")
+_SECRET_NAME = re.compile(
+    r"(^|_)((API|ACCESS|SECRET|PRIVATE|AUTH)_?KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE
+)
+# Under any other name that ends in KEY, such as that of a project or of a stored object.
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)([^\s/@]{1,200})@")
 _ARGUMENT_BLOCKS = ("tool_use", "server_tool_use", "function_call", "function")
 _IDENTIFIERS = frozenset({"id", "type", "tool_call_id", "call_id", "base64", "signature"})
@@ -27,6 +33,17 @@ class Rule:
     """The start, end and replacement of each value in a text."""
 
 
+class Cut(NamedTuple):
+    """A part of a text that is not to be stored."""
+
+    start: int
+    end: int
+    withheld: Withheld
+    inside_words: bool = True
+    secret: str | None = None
+    """The name by which `Scrubber.secrets` has the value."""
+
+
 class Scrubber:
     """Learns values from the messages that a rule covers, then removes them wherever they appear.
 
@@ -36,12 +53,14 @@ class Scrubber:
 
     def __init__(self, rules: Sequence[Rule] = (), secrets: Iterable[str] = ()) -> None:
         self.rules = tuple(rules)
-        self._values: dict[str, Withheld] = dict.fromkeys(
-            filter(_is_secret, [*secrets, *_secrets_in(tuple(os.environ.items()))]), _SECRET
-        )
-        self._inside_words: set[str] = set(self._values)
+        keys = {f"model key {at}": key for at, key in enumerate(secrets) if _is_secret(key)}
+        self.secrets = keys | _secrets_in(tuple(os.environ.items()))
+        self._patterns = {
+            value: Cut(0, len(value), SECRET, secret=name) for name, value in self.secrets.items()
+        }
         self._spared: set[str] = set()
         self._matcher: AhoCorasick | None = None
+        self._indexed: list[Cut] = []
         self._lock = threading.Lock()
 
     def learn(self, fields: Mapping[str, Any], rules: Sequence[Rule] | None = None) -> None:
@@ -62,28 +81,35 @@ class Scrubber:
             for item in value.values() if isinstance(value, dict) else value:
                 self.spare(item)
 
-    def text(self, text: str, *, pii: bool = True, found: set[Withheld] | None = None) -> str:
-        if not text.isascii():
-            text = text.encode(errors="replace").decode()
-        if not self._values:
-            return text
+    def cuts(self, text: str, *, pii: bool = True, spare: bool = True) -> list[Cut]:
+        """What to take out of a text that `encodable` gave, in order and not overlapping."""
+        if not self._patterns:
+            return []
         with self._lock:
             if self._matcher is None:
-                self._matcher = AhoCorasick(list(self._values), MatchKind.LeftmostLongest)
-            matches = self._matcher.find_matches_as_indexes(text)
-        parts: list[str] = []
-        done = 0
-        for _, start, end in matches:
-            value = text[start:end]
-            withheld = self._values[value]
-            if withheld is not _SECRET and (not pii or (found is None and text in self._spared)):
-                continue
-            if value in self._inside_words or not _inside_word(text, start, end):
-                parts += [text[done:start], withheld.placeholder]
-                done = end
-                if found is not None:
-                    found.add(withheld)
-        return "".join([*parts, text[done:]]) if parts else text
+                self._matcher = AhoCorasick(list(self._patterns))
+                self._indexed = list(self._patterns.values())
+            matches = self._matcher.find_matches_as_indexes(text, overlapping=True)
+            indexed = self._indexed
+        if not matches:
+            return []
+        pii = pii and not (spare and text in self._spared)
+        found = [
+            cut._replace(start=at + cut.start, end=at + cut.end)
+            for index, at, _ in matches
+            if (cut := indexed[index]).secret or pii
+        ]
+        cuts: list[Cut] = []
+        for cut in sorted(found, key=lambda cut: (cut.start, -cut.end)):
+            done = cuts[-1].end if cuts else 0
+            if cut.end > done and (cut.inside_words or not _inside_word(text, cut.start, cut.end)):
+                cuts.append(cut if cut.start >= done else Cut(done, cut.end, cut.withheld))
+        return cuts
+
+    def text(self, text: str, *, pii: bool = True) -> str:
+        text = encodable(text)
+        cuts = self.cuts(text, pii=pii)
+        return "".join(spliced(text, cuts, lambda cut: cut.withheld.placeholder)) if cuts else text
 
     def error(self, text: str) -> str:
         """Errors quote connection strings, whose passwords are then withheld everywhere."""
@@ -105,16 +131,34 @@ class Scrubber:
         return value
 
     def _add(self, text: str, start: int, end: int, withheld: Withheld) -> None:
-        value = text[start:end].encode(errors="replace").decode()
+        value = encodable(text[start:end])
         if not value.strip():
             return
+        # A short number turns up by chance, so it counts only among the words it was found in.
+        margin = 8 if len(value) < 6 and not any(map(str.isalpha, value)) else 0
+        offset = min(start, margin)
+        pattern = encodable(text[start - offset : end + margin])
+        # "Ann" must not be cut out of "Announce", unless the rule did so.
+        inside_words = len(value) >= 12 or _inside_word(text, start, end)
         with self._lock:
-            if value not in self._values:
-                self._values[value] = withheld
+            known = self._patterns.get(pattern)
+            if known is None or (inside_words and not known.inside_words):
+                self._patterns[pattern] = Cut(offset, offset + len(value), withheld, inside_words)
                 self._matcher = None
-            # A short value such as "42" must not be cut out of "1420" unless the rule did so.
-            if len(value) >= 12 or _inside_word(text, start, end):
-                self._inside_words.add(value)
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair, which a model can produce, cannot be stored."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def spliced(text: str, cuts: Sequence[Cut], stand_in: Callable[[Cut], T]) -> Iterator[str | T]:
+    done = 0
+    for cut in cuts:
+        yield text[done : cut.start]
+        yield stand_in(cut)
+        done = cut.end
+    yield text[done:]
 
 
 def covers(parent: Mapping[Any, Any], name: Any) -> bool:
@@ -140,9 +184,14 @@ def _inside_word(text: str, start: int, end: int) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _secrets_in(environment: tuple[tuple[str, str], ...]) -> list[str]:
-    named = [value for name, value in environment if _SECRET_NAME.search(name)]
-    return named + [match[2] for _, value in environment for match in _URL_PASSWORD.finditer(value)]
+def _secrets_in(environment: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    found = {}
+    for name, value in environment:
+        if _SECRET_NAME.search(name) or (name.endswith("_KEY") and _RANDOM.fullmatch(value)):
+            found[name] = value
+        elif match := _URL_PASSWORD.search(value):
+            found[name] = match[2]
+    return {name: value for name, value in found.items() if _is_secret(value)}
 
 
 def _is_secret(value: str) -> bool:

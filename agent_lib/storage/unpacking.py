@@ -9,6 +9,7 @@ import ormsgpack
 from agent_lib.records.messages import Message
 from agent_lib.storage.database import Connection
 from agent_lib.storage.objects import ObjectReader
+from agent_lib.storage.scrubber import SECRET
 
 
 class Code(IntEnum):
@@ -23,7 +24,7 @@ class Code(IntEnum):
     FOREIGN = 5
     """An object as LangGraph's serializer wrote it."""
     TAGGED = 6
-    """`[tag, payload]`: one of LangGraph's wrappers, a text in parts, or a very large integer."""
+    """`[tag, payload]`: a LangGraph wrapper, a text in parts, a key's name or a huge integer."""
 
 
 def dumps(value: Any) -> bytes:
@@ -74,6 +75,8 @@ class Reader:
         return loads(data, payload)
 
     def tagged(self, tag: str, payload: Any) -> Any:
+        if tag == "secret":
+            return SECRET.placeholder
         if tag == "text":
             return "".join(payload)
         return int(payload, 16) if tag == "int" else payload

@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from agent_lib.storage.scrubber import Rule, Scrubber
-from agent_lib.tracing.blueprint import Blueprint, Graph, Middleware, blueprints_in
+from agent_lib.tracing.blueprint import Blueprint, Graph, Middleware, blueprint_of, blueprints_in
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def _rule(middleware: PIIMiddleware[Any, Any]) -> Rule:
 def scrubber_for(graph: Graph, subagents: Sequence[Blueprint] = ()) -> Scrubber:
     """A subagent's own PII rules join in when its hooks fire, for the messages that they see."""
     own = blueprints_in(graph)
-    rules = rules_of(each for blueprint in own for each in blueprint.middleware)
+    # A node of a hand-built graph may hand the thread's messages to any agent of its file.
+    covering = own if blueprint_of(graph) else dict.fromkeys([*own, *subagents])
+    rules = rules_of(each for blueprint in covering for each in blueprint.middleware)
     return Scrubber(rules, [key for blueprint in (*own, *subagents) for key in _keys(blueprint)])
 
 

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from agent_lib.tracing.changes import messages_in, plain
 from agent_lib.tracing.policy import Invocation, Substitute
-from agent_lib.tracing.recorder import Frame, current, harmless
+from agent_lib.tracing.recorder import Frame, current, describe, harmless
 
 Method = Callable[..., Any]
 
@@ -61,6 +61,8 @@ class _Call:
         self.recorder.versions.distrust()
         if error is None:
             self._keep_result()
+        else:  # Retry and error middleware make a tool's result of this text.
+            self.recorder.scrubber.learn({"type": "tool", "content": describe(error)})
         self.recorder.close(self.span, error)
         if isinstance(self.result, ToolMessage) and self.result.status == "error":
             self.span.status, self.span.error = "error", str(self.result.text)

@@ -1,6 +1,7 @@
 import asyncio
 import operator
 import sqlite3
+import threading
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 import pytest
 from deepagents import create_deep_agent
 from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -107,6 +109,16 @@ def test_state_that_cannot_be_saved_fails_the_run_and_not_the_thread(hookline):
     agent = hookline.load(StateGraph(Shop).add_node(shop).add_edge(START, "shop").compile())
     assert "could not be saved" in hookline.ask(agent, "Bad", thread_id="t").error
     assert hookline.ask(agent, "Good", thread_id="t").answer == "3"
+
+
+def test_an_artifact_that_cannot_be_stored_leaves_its_description(hookline):
+    @tool(response_format="content_and_artifact")
+    def add(a: int, b: int):
+        """Add."""
+        return a + b, {"lock": threading.Lock()}
+
+    agent = hookline.load(build(tools=[add]))
+    assert [hookline.ask(agent, "Add", thread_id="t").answer for _ in "ab"] == ["It is 3."] * 2
 
 
 def test_memory_leaves_no_file():

@@ -8,11 +8,13 @@ from langchain.agents.middleware import (
     AgentState,
     HumanInTheLoopMiddleware,
     PIIMiddleware,
+    ToolRetryMiddleware,
     before_agent,
     before_model,
 )
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from agent_lib import Hookline, instrument
@@ -126,6 +128,7 @@ def test_copies_in_state_and_errors_go_but_the_callers_own_state_stays(hookline,
     run = hookline.ask(agent, f"Mail {EMAIL}")
     assert run.error == "ValueError: Cannot handle Mail [REDACTED_EMAIL]"
     assert not kept_anywhere()
+    assert "state key original" in spans_of(hookline, run, "guard")[0].changes[0].summary
     hookline.ask(agent, f"I am {EMAIL}", thread_id="t", state={"owner": EMAIL})
     hookline.ask(agent, f"Still {EMAIL}", thread_id="t")
     hookline.ask(agent, "Again", thread_id="t")
@@ -211,3 +214,59 @@ def test_keys_and_connection_passwords(hookline, provider, monkeypatch):
     assert run.error == "OSError: [SECRET] failed at postgresql://app:[SECRET]@db/main"
     assert run.prompt == "I use ollama"
     assert not any(map(kept_anywhere, ["sk-inline", "env-5ecret", "hunter2pw"]))
+
+
+def test_an_approved_tool_runs_with_the_key_that_the_database_never_held(
+    hookline, provider, monkeypatch
+):
+    monkeypatch.setenv("SEARCH_API_KEY", "env-5ecret-9f8e7d6c")
+    monkeypatch.setenv("JIRA_PROJECT_KEY", "PLATFORM2")
+    got = []
+
+    @tool
+    def fetch(query: str) -> str:
+        """Fetch."""
+        got.append(query)
+        return "fetched"
+
+    query = "PLATFORM2-17 env-5ecret-9f8e7d6c [SECRET]"
+    provider.reply(Call("fetch", {"query": query}))
+    gate = HumanInTheLoopMiddleware({"fetch": True})
+    run = hookline.ask(hookline.load(build(provider.model(), [gate], [fetch])), "Go")
+    assert run.approvals[0].args == {"query": "PLATFORM2-17 [SECRET] [SECRET]"}
+    hookline.approvals.approve(run.approvals[0].id)
+    assert got == [query]
+    assert not kept_anywhere("env-5ecret")
+
+
+def test_a_short_number_that_turns_up_by_chance_stays(hookline, provider):
+    provider.reply("The total is 250 euros.")
+    guard = PIIMiddleware("cvv", detector=r"\b\d{3}\b")
+    run = hookline.ask(hookline.load(build(provider.model(), [guard])), "Codes: 250 731")
+    assert [text for _, text in said(hookline, run)] == [
+        "Codes: [REDACTED_CVV] [REDACTED_CVV]",
+        "The total is 250 euros.",
+    ]
+
+
+def test_an_error_that_becomes_a_redacted_result(hookline, provider):
+    @tool
+    def mail() -> str:
+        """Mail."""
+        raise OSError(f"{EMAIL} bounced")
+
+    provider.reply(Call("mail"))
+    stack = [pii("tool_results"), ToolRetryMiddleware(max_retries=1, initial_delay=0)]
+    run = hookline.ask(hookline.load(build(provider.model(), stack, [mail])), "Go")
+    assert "[REDACTED_EMAIL] bounced" in run.answer
+    assert not kept_anywhere()
+
+
+def test_an_agent_that_a_node_calls(hookline, provider):
+    def factory():
+        inner = {"agent": build(provider.model(), [pii()])}
+        graph = StateGraph(MessagesState).add_node("ask", lambda s: inner["agent"].invoke(s))
+        return graph.add_edge(START, "ask").compile()
+
+    assert hookline.ask(hookline.load(factory), f"To {EMAIL}").answer == "To [REDACTED_EMAIL]"
+    assert not kept_anywhere()
