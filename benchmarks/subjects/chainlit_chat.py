@@ -13,9 +13,11 @@ agent = agents.chat()
 async def begin() -> None:
     messages = [(each.type, each.text) for each in agents.history(int(os.environ["EARLIER"]))]
     cl.user_session.set("messages", messages)
-    for role, text in messages:
-        kind = "user_message" if role == "human" else "assistant_message"
-        await cl.Message(text, type=kind).send()
+    kinds = {"human": "user_message", "ai": "assistant_message"}
+    steps = [cl.Message(text, type=kinds[role]).to_dict() for role, text in messages]
+    # In one event, as when a stored thread is resumed. One by one, they take minutes to draw.
+    thread = {"id": cl.context.session.thread_id, "steps": steps, "elements": []}
+    await cl.context.emitter.resume_thread(thread)
 
 
 @cl.on_message
