@@ -119,9 +119,15 @@ def _stand_ins(
         failed = kind != "result_lost" or text.startswith(_LOST)
         yield at, {**_fields("tool", text, kind), **fields, "status": _status(failed)}
     # Tools of a subgraph, whose messages never reached the thread.
-    hidden = [record for record in records if record.state == "started" and record not in told]
+    shown = {message.tool_call_id for message in messages if message.role == "tool"}
+    hidden = [
+        record
+        for record in records
+        if record not in told
+        and (record.state == "started" or not (record.subagent or record.call_id in shown))
+    ]
     if hidden and status != "completed":
-        text = f"The turn ended during these tool calls: {_progress(hidden)}."
+        text = f"The turn ended early, after these tool calls had been made: {_progress(hidden)}."
         yield len(messages), _fields("ai", text, "unknown")
     if draft and status != "completed":
         yield len(messages), _fields("ai", draft, "partial")

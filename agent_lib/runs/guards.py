@@ -21,6 +21,7 @@ from agent_lib.runs.journal import replay
 from agent_lib.storage.journal import Record
 from agent_lib.tracing.model_calls import finish_reason
 from agent_lib.tracing.policy import Invocation, Policy, Substitute
+from agent_lib.tracing.recorder import current
 
 if TYPE_CHECKING:
     from agent_lib.runs.execution import Execution
@@ -73,6 +74,8 @@ class Guards(Policy):
         execution.check()
 
     def after_model(self, reply: AIMessage, chunks: Sequence[AIMessageChunk]) -> None:
+        if (frame := current.get()) and not frame.aside:
+            self.execution.transcript.draft = []  # Whether the whole reply counts is up to the graph.
         if chunks:
             self._refuse_cut_off(reply, chunks)
         seen = set()
@@ -128,6 +131,8 @@ class Guards(Policy):
     def before_tool(self, invocation: Invocation) -> Substitute | None:
         execution, name = self.execution, invocation.tool.name
         execution.check()
+        if execution.ledger.ended:  # Background work that has outlasted its turn.
+            return None
         journal = execution.ledger.journal
         earlier = journal.earlier(invocation)
         if earlier and not self._resumable(invocation, earlier):

@@ -3,14 +3,15 @@
 LangGraph runs a whole task again when it resumes one, tools that had already run included.
 """
 
-import builtins
 import json
+import sys
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import blake2b
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import ToolMessage
 
@@ -51,8 +52,9 @@ class Journal:
 
     def earlier(self, invocation: Invocation) -> Record | None:
         """What came of this very call before a pause, a stop or a crash."""
-        args = self._packer.scrubber.value(invocation.args, pii=False)
-        call = [invocation.namespace, invocation.tool.name, invocation.call_id, args]
+        # Arguments tell calls apart only if nothing else does: a hook may stamp them each time.
+        which = invocation.call_id or self._packer.scrubber.value(invocation.args, pii=False)
+        call = [invocation.namespace, invocation.tool.name, which]
         name = blake2b(json.dumps(call, sort_keys=True).encode(), digest_size=12).hexdigest()
         with self._lock:
             # Retry middleware makes the same call several times over, and each has its own record.
@@ -87,12 +89,14 @@ class Journal:
 
     def end(self, invocation: Invocation, result: Any, error: BaseException | None) -> None:
         with self._lock:
-            key = self._keys.pop(invocation)
+            if (key := self._keys.pop(invocation, None)) is None:
+                return
             record = self.records[key]
             if error is None:
                 record = replace(record, state="finished", result=result)
             elif status_after(error) == "error":
-                record = replace(record, state="failed", error=(type(error).__name__, str(error)))
+                raised = type(error).__name__, str(error), type(error).__module__
+                record = replace(record, state="failed", error=raised)
             elif status_after(error) != "stopped":
                 record = replace(record, state="interrupted")
             self.records[key] = record
@@ -117,7 +121,7 @@ class Journal:
             result = self._packer.prepare(record.result)
         except TypeError:  # Code that calls a tool directly can get any object back.
             return {**vars(record), "state": "started", "result": None}
-        error = record.error and [record.error[0], self._packer.scrubber.error(record.error[1])]
+        error = record.error and list(map(self._packer.scrubber.error, record.error))
         return {**vars(record), "result": result, "error": error}
 
     def _approval_for(self, invocation: Invocation) -> Approval | None:
@@ -138,12 +142,7 @@ def replay(record: Record, invocation: Invocation) -> Substitute:
     if record.state == "finished":
         return Substitute(record.result)
     if record.error:
-        name, text = record.error
-        builtin = getattr(builtins, name, None)
-        known = isinstance(builtin, type) and issubclass(builtin, Exception)
-        if known and not name.startswith(("Unicode", "ExceptionGroup")):
-            return Substitute(error=getattr(builtins, name)(text))
-        return Substitute(error=type(name, (RuntimeError,), {})(text))
+        return Substitute(error=_rebuilt(*record.error))
     if invocation.call_id is None:
         return Substitute(UNKNOWN)
     return Substitute(
@@ -155,3 +154,13 @@ def replay(record: Record, invocation: Invocation) -> Substitute:
             response_metadata={STAND_IN: "unknown"},
         )
     )
+
+
+def _rebuilt(name: str, text: str, module: str) -> Exception:
+    """An error that the same `except` clauses catch. Its class's own constructor is not run."""
+    known = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    plain = {"__init__": Exception.__init__, "__str__": Exception.__str__}
+    if isinstance(known, type) and issubclass(known, Exception):
+        with suppress(TypeError):  # Some classes cannot be extended, or made from a text.
+            return cast(Exception, type(name, (known,), plain)(text))
+    return cast(Exception, type(name, (RuntimeError,), plain)(text))

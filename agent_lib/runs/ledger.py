@@ -61,7 +61,7 @@ class Ledger:
         self._saver = saver
         self._began = recorder.now()
         self._lock = threading.Lock()
-        self._ended = False
+        self.ended = False
         self._draft: str | None = None
         self._scrubbed: set[str] = set()
         # These are cleared only once they are stored, so that a failed commit can be tried again.
@@ -84,14 +84,14 @@ class Ledger:
                 end_run(
                     connection, self._row.id, "failed", self._packer.scrubber.error(error), "agent"
                 )
-            self._ended = True
+            self.ended = True
         self._db.erase()
 
     def commit_results(self) -> None:
         """LangGraph hands in a tool's result from the background, and does not wait for that."""
         if self.journal.unreported:
             with self._lock:
-                if self.journal.changed:
+                if self.journal.changed and not self.ended:
                     self._write(None, state=True)
 
     def show_progress(self) -> None:
@@ -100,11 +100,11 @@ class Ledger:
             self._spans.update((span.id, span) for span in self._recorder.unsaved())
             # A worker's tokens travel in the run's `live` column instead.
             drafted = not self._row.job_id and self._draft != self._current_draft()
-            if not self._ended and (self._spans or drafted):
+            if not self.ended and (self._spans or drafted):
                 self._write(None, state=False)
 
     def _write(self, ending: Ending | None, state: bool) -> None:
-        if self._ended:
+        if self.ended:
             raise Disowned
         run_id, packer = self._row.id, self._packer
         body = None
@@ -136,7 +136,7 @@ class Ledger:
         packer.objects.committed()
         self.next_part += bool(spans)
         self._spans, self._records, self._outcomes = {}, {}, {}
-        self._draft, self._ended = columns["draft"], ending is not None
+        self._draft, self.ended = columns["draft"], ending is not None
         if erase:
             self._db.erase()
 

@@ -1,6 +1,7 @@
 """What was said in a run, as the user can scroll back to it, whatever the state later drops."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -66,15 +67,22 @@ class Transcript:
             if last is None:
                 self._earlier.update(names)
                 return
+            # A hook may build the history anew, which gives the same messages other ids.
+            present = set(names)
+            gone = () if appended else (v for v in last if v.fields["id"] not in present)
+            rebuilt = Counter(map(_likeness, gone))
             for name, version in zip(names, versions[start:], strict=True):
                 if name not in self._earlier:
                     self._earlier.add(name)
-                    if version.fields["additional_kwargs"].get("lc_source") != "summarization":
+                    if rebuilt and rebuilt[likeness := _likeness(version)]:
+                        rebuilt[likeness] -= 1
+                        present.update(self._names_like(likeness))
+                    elif version.fields["additional_kwargs"].get("lc_source") != "summarization":
                         self.add(version, name=name)
                 elif (line := self._lines.get(name)) and line.version is not version:
                     self._rewrite(line, version)
             if not appended:
-                self._withdraw(set(names))
+                self._withdraw(present)
 
     def ran(self, call_id: str | None, args: Any) -> None:
         self._ran_with[call_id] = args
@@ -91,6 +99,9 @@ class Transcript:
                 self.last_reply = version
             line.version = version
             self._announce(line)
+
+    def _names_like(self, likeness: tuple[str, str]) -> list[Any]:
+        return [name for name, line in self._lines.items() if _likeness(line.version) == likeness]
 
     def _withdraw(self, present: set[Any]) -> None:
         # An answer that is removed while the question stays was taken back, not trimmed away.
@@ -113,6 +124,10 @@ class Transcript:
         scrubber = self._packer.scrubber
         message = Message.from_fields(scrubber.value(line.version.fields))
         self._tell(Said(replace(message, ran_with=scrubber.value(line.ran_with, pii=False))))
+
+
+def _likeness(version: Version) -> tuple[str, str]:
+    return version.fields["type"], str(version.fields["content"])
 
 
 def _is_reply(version: Version) -> bool:

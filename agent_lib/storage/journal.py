@@ -1,5 +1,6 @@
 """The tool calls that a run has started. It is what keeps a tool from running twice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -24,8 +25,8 @@ class Record:
     started_at: float
     state: Literal["started", "finished", "failed", "interrupted", "cancelled"] = "started"
     result: Any = None
-    error: tuple[str, str] | None = None
-    """The exception's class and text."""
+    error: Sequence[str] | None = None
+    """The exception's class, its text and its class's module."""
 
 
 def save(connection: Connection, run_id: str, prepared: dict[str, dict[str, Any]]) -> None:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from ahocorasick_rs import AhoCorasick
+from pydantic import SecretStr
 
 from agent_lib.records.messages import Withheld
 
@@ -70,6 +71,12 @@ class Scrubber:
                 for text in _texts(fields.get("content", "")):
                     for start, end, placeholder in rule.find(text):
                         self._add(text, start, end, Withheld(rule.kind, placeholder))
+
+    def learn_keys(self, model: Any) -> None:
+        """A hand-built graph's models are met only when they are called."""
+        for key in keys_of(model):
+            if key not in self._patterns and _is_secret(key):
+                self._add(key, 0, len(key), SECRET)
 
     def spare(self, value: Any) -> None:
         """Keep these strings whole: they are the agent's state or context, which it relies on."""
@@ -145,6 +152,10 @@ class Scrubber:
             if known is None or (inside_words and not known.inside_words):
                 self._patterns[pattern] = Cut(offset, offset + len(value), withheld, inside_words)
                 self._matcher = None
+
+
+def keys_of(model: Any) -> list[str]:
+    return [field.get_secret_value() for field in vars(model).values() if type(field) is SecretStr]
 
 
 def encodable(text: str) -> str:

@@ -105,9 +105,10 @@ def difference(before: Any, after: Any) -> tuple[Any, Any]:
     return old, new
 
 
-def made_in_place(changes: list[Change]) -> Iterator[Change]:
+def made_in_place(changes: list[Change], shared: bool) -> Iterator[Change]:
+    doubt = ", unless a tool that ran beside it did" if shared else ""
     for change in changes:
-        yield replace(change, summary=f"{change.summary} in place", in_place=True)
+        yield replace(change, summary=f"{change.summary} in place{doubt}", in_place=True)
 
 
 def messages_in(value: Any) -> Iterator[BaseMessage]:

@@ -97,7 +97,7 @@ class WrapFiring(Firing):
     def pass_in(self, request: Any) -> None:
         assert self.state is not None
         self.calls += 1
-        edits = self.state.edits()
+        edits = self.state.edits(self.wraps_tool)
         # The edits were just looked for in the state's list, which is most often this list too.
         verify = not self.wraps_tool and request.messages is not request.state["messages"]
         changes = list(self.baseline.changes_to(self.view(request, verify)))
@@ -131,7 +131,7 @@ class WrapFiring(Firing):
     def finish(self, error: BaseException | None) -> None:
         assert self.state is not None
         changes = self.span.changes
-        changes += self.state.edits()
+        changes += self.state.edits(self.wraps_tool)
         if error is not None:
             return
         versions = self.recorder.versions

@@ -37,14 +37,32 @@ def watching(watcher: Watcher) -> Iterator[None]:
 
 
 @contextmanager
-def recorded_by(calls: ModelCalls) -> Iterator[None]:
+def recorded_by(calls: ModelCalls, frame: Frame | None = None) -> Iterator[None]:
     """Record what runs inside the block."""
-    tokens = current.set(Frame(calls.recorder)), handler.set(calls)
+    tokens = current.set(frame or Frame(calls.recorder)), handler.set(calls)
     try:
         yield
     finally:
         current.reset(tokens[0])
         handler.reset(tokens[1])
+
+
+def watch_submit(original: Callable[..., Any]) -> Callable[..., Any]:
+    """A thread pool passes no context on, so the calls that a tool fans out would go unseen."""
+
+    @wraps(original)
+    def submit(pool: Any, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        frame, calls = current.get(), handler.get()
+        if frame is None or not frame.aside or calls is None:
+            return original(pool, work, *args, **kwargs)
+
+        def recorded() -> Any:
+            with recorded_by(calls, frame):
+                return work(*args, **kwargs)
+
+        return original(pool, recorded)
+
+    return submit
 
 
 @harmless

@@ -4,6 +4,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any
 
@@ -14,7 +15,7 @@ from langchain_core.tracers.context import register_configure_hook
 from langgraph.pregel import Pregel
 
 from agent_lib.tracing.blueprint import Blueprint
-from agent_lib.tracing.graph_calls import watch_astream, watch_stream
+from agent_lib.tracing.graph_calls import watch_astream, watch_stream, watch_submit
 from agent_lib.tracing.model_calls import handler, watch_generate
 from agent_lib.tracing.proxies import proxy
 from agent_lib.tracing.tool_calls import watch_arun, watch_run
@@ -35,6 +36,7 @@ def instrument() -> None:
             (BaseChatModel, "agenerate", watch_generate),
             (BaseTool, "run", watch_run),
             (BaseTool, "arun", watch_arun),
+            (ThreadPoolExecutor, "submit", watch_submit),
             (Pregel, "stream", watch_stream),
             (Pregel, "astream", watch_astream),
         ):

@@ -163,6 +163,7 @@ def watch_generate(original: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(original)
     def generate(model: Any, messages: list[list[BaseMessage]], *args: Any, **options: Any) -> Any:
         if frame := current.get():
+            frame.recorder.scrubber.learn_keys(model)
             messages = list(map(frame.recorder.policy.mend_request, messages))
         return original(model, messages, *args, **options)
 

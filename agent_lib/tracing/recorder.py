@@ -87,6 +87,7 @@ class Recorder:
         self.spans: list[LiveSpan] = []
         self.shadows: dict[str, Any] = {}
         """The last known value of each state key."""
+        self.tools_started = self.tools_ended = 0
         self._first_id = first_id
         self._unsaved: dict[int, LiveSpan] = {}
         self._lock = threading.Lock()

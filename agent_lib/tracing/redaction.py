@@ -7,9 +7,8 @@ from typing import Any
 from langchain.agents.middleware import PIIMiddleware
 from langchain.agents.middleware._redaction import apply_strategy
 from langchain_core.language_models import BaseChatModel
-from pydantic import SecretStr
 
-from agent_lib.storage.scrubber import Rule, Scrubber
+from agent_lib.storage.scrubber import Rule, Scrubber, keys_of
 from agent_lib.tracing.blueprint import Blueprint, Graph, Middleware, blueprint_of, blueprints_in
 
 
@@ -62,5 +61,4 @@ def _keys(blueprint: Blueprint) -> Iterator[str]:
     for value in (blueprint.arguments["model"], *held):
         for model in value if isinstance(value, list) else [value]:
             if isinstance(model, BaseChatModel):
-                secrets = (field for field in vars(model).values() if type(field) is SecretStr)
-                yield from (secret.get_secret_value() for secret in secrets)
+                yield from keys_of(model)

@@ -22,7 +22,7 @@ from agent_lib.tracing.recorder import Recorder
 class StateWatch:
     """Holds the state's own objects, because only edits to those outlast the hook."""
 
-    __slots__ = ("_blueprint", "_list", "_recorder", "_shadows", "_values", "messages")
+    __slots__ = ("_blueprint", "_list", "_quiet_at", "_recorder", "_shadows", "_values", "messages")
 
     def __init__(self, recorder: Recorder, blueprint: Blueprint, state: Mapping[str, Any]) -> None:
         self._recorder = recorder
@@ -34,14 +34,18 @@ class StateWatch:
     def rebase(self) -> None:
         """Start again from how things stand, after code that answers for itself has run."""
         self.messages = self._recorder.versions.take(self._list)
+        self._quiet_at = self._recorder.tools_ended
         known = self._recorder.shadows
         for name, value in self._values.items():
             if name not in known or not same(value, known[name]):
                 known[name] = shadow(value)
         self._shadows = {name: known[name] for name in self._values}
 
-    def edits(self) -> list[Change]:
-        """In-place edits since the last call or `rebase`."""
+    def edits(self, among_tools: bool = False) -> list[Change]:
+        """In-place edits since the last call or `rebase`.
+
+        A `wrap_tool_call` hook runs `among_tools`: the others of its batch share its state.
+        """
         before, self.messages = self.messages, self._recorder.versions.take(self._list, verify=True)
         changes = message_changes(before.versions, self.messages.versions, "state")
         if not same(self._values, self._shadows):
@@ -50,7 +54,8 @@ class StateWatch:
                 if not same(value, old) and plain(value) != plain(old):
                     changes.append(self._key_change(name, "changed", *difference(old, value)))
                     self._shadows[name] = shadow(value)
-        return list(made_in_place(changes)) if changes else changes
+        shared = among_tools and self._recorder.tools_started > self._quiet_at
+        return list(made_in_place(changes, shared)) if changes else changes
 
     def update(self, update: Any, node: str | None = None) -> list[Change]:
         """The effect of what a hook returned. `node` is the hook's node, if it is one."""

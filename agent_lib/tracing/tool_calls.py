@@ -42,6 +42,7 @@ class _Call:
 
     def __enter__(self) -> "_Call":
         self._token = current.set(Frame(self.recorder, self.span, True))
+        self.recorder.tools_started += 1
         return self
 
     def admit(self, substitute: Substitute | None) -> bool:
@@ -59,6 +60,7 @@ class _Call:
         current.reset(self._token)
         self.span.details["executed"] = self._admitted
         self.recorder.versions.distrust()
+        self.recorder.tools_ended += 1
         if error is None:
             self._keep_result()
         else:  # Retry and error middleware make a tool's result of this text.

@@ -1,5 +1,8 @@
+from uuid import uuid4
+
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, tool
 from langgraph.types import interrupt
 
@@ -72,7 +75,8 @@ def test_the_model_call_limit_holds_across_resumes(provider, remove, monkeypatch
 def test_a_hook_that_pauses_after_its_tool_does_not_run_it_again(hookline, provider, remove):
     @wrap_tool_call
     def review(request, handler):
-        result = handler(request)
+        stamped = {**request.tool_call, "args": {"path": "/", "stamp": uuid4().hex}}
+        result = handler(request.override(tool_call=stamped))
         return result.model_copy(update={"content": f"{result.content}, {interrupt('Fine?')}"})
 
     provider.reply(Call("remove"))
@@ -80,6 +84,35 @@ def test_a_hook_that_pauses_after_its_tool_does_not_run_it_again(hookline, provi
     assert {span.status for span in spans_of(hookline, run)} == {"ok", "paused"}
     run = hookline.approvals.respond(run.approvals[0].id, "fine")
     assert (run.answer, remove.metadata["removed"]) == ("removed, fine", ["/"])
+
+
+class Missing(Exception):
+    def __init__(self, path, *, tried):
+        super().__init__(f"{path} is missing")
+
+
+def test_a_hook_that_pauses_on_an_error_catches_it_again_on_resuming(hookline, provider):
+    runs = []
+
+    @tool
+    def read() -> str:
+        """Read."""
+        runs.append(1)
+        raise Missing("/a", tried=1)
+
+    @wrap_tool_call
+    def escalate(request, handler):
+        try:
+            return handler(request)
+        except Missing as error:
+            return ToolMessage(
+                f"{error}: {interrupt('Now?')}", tool_call_id=request.tool_call["id"]
+            )
+
+    provider.reply(Call("read"))
+    run = hookline.ask(hookline.load(build(provider.model(), [escalate], [read])), "Go")
+    run = hookline.approvals.respond(run.approvals[0].id, "skip")
+    assert (run.answer, runs) == ("/a is missing: skip", [1])
 
 
 def test_a_tool_class_that_is_async_only_runs_in_a_sync_agent(hookline, provider):

@@ -272,6 +272,15 @@ def test_a_provider_failure_is_explained(hookline, provider, reply, failure, wor
     assert history(provider)[0] == ("user", "Hi")
 
 
+def test_the_model_hears_of_a_tool_that_ran_in_a_subgraph_which_then_failed(hookline, provider):
+    graph = StateGraph(MessagesState).add_node("inner", build(provider.model()))
+    agent = hookline.load(graph.add_edge(START, "inner").compile())
+    provider.reply(Call("add", {"a": 1, "b": 2}), Reply(status=500))
+    assert hookline.ask(agent, "Add", thread_id="t").status == "failed"
+    hookline.ask(agent, "Go on", thread_id="t")
+    assert "add (finished)" in history(provider)[1][1]
+
+
 @after_model(can_jump_to=["end"])
 def veto(state, runtime):
     if state["messages"][-1].tool_calls:

@@ -9,6 +9,7 @@ from deepagents import create_deep_agent
 from langchain.agents.middleware import (
     ModelFallbackMiddleware,
     SummarizationMiddleware,
+    after_agent,
     after_model,
     before_agent,
     wrap_model_call,
@@ -17,6 +18,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.store.memory import InMemoryStore
 
 from agent_lib import Hookline, instrument
@@ -81,6 +83,38 @@ def test_model_calls_of_hooks_and_tools_are_counted_but_never_shown(hookline, pr
     assert (run.model, run.usage.input_tokens) == ("mock", 50)
 
 
+def test_model_calls_that_a_tool_fans_out_are_counted(hookline, provider):
+    @tool
+    def research() -> int:
+        """Research."""
+        with ThreadPoolExecutor(2) as pool:
+            return len(list(pool.map(provider.model("researcher").invoke, "ab")))
+
+    provider.reply(Call("research"))
+    run = hookline.ask(hookline.load(build(provider.model(), tools=[research])), "Go")
+    assert (run.answer, run.usage.input_tokens) == ("2", 40)
+
+
+def test_a_history_that_a_hook_builds_anew_is_not_repeated(hookline, provider):
+    @before_agent
+    def rebuild(state, runtime):
+        copies = [type(message)(message.content) for message in state["messages"]]
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *copies]}
+
+    agent = hookline.load(build(provider.model(), [rebuild]))
+    runs = [hookline.ask(agent, text, thread_id="t") for text in "aab"]
+    assert [text for _, text in said(hookline, runs[0])] == list("aaaabb")
+
+
+def test_a_reply_that_a_hook_refuses_is_not_kept_as_partial_text(hookline, provider):
+    @wrap_model_call
+    def refuse(request, handler):
+        raise ValueError(len(handler(request).result))
+
+    run = hookline.ask(hookline.load(build(provider.model(), [refuse])), "Unsafe")
+    assert said(hookline, run) == [("user", "Unsafe")]
+
+
 def test_summarizing_leaves_the_transcript_whole(hookline, provider):
     summarizer = SummarizationMiddleware(
         provider.model("short"), trigger=("messages", 4), keep=("messages", 1)
@@ -104,6 +138,17 @@ def test_the_transcript_has_what_was_typed_and_the_final_reply(hookline, provide
 
     run = hookline.ask(hookline.load(build(provider.model(), [embellish, censor])), "Hi")
     assert said(hookline, run) == [("user", "Hi"), ("assistant", "Withheld.")]
+
+
+@pytest.mark.parametrize("last_hook", [after_model, after_agent])
+def test_a_guardrail_that_edits_the_reply_in_place_has_the_last_word(hookline, provider, last_hook):
+    @last_hook
+    def guardrail(state, runtime):
+        state["messages"][-1].content = "I cannot say that."
+
+    run = hookline.ask(hookline.load(build(provider.model(), [guardrail])), "Unsafe")
+    assert said(hookline, run) == [("user", "Unsafe"), ("assistant", "I cannot say that.")]
+    assert run.answer == "I cannot say that."
 
 
 @pytest.mark.parametrize("make", [build, create_deep_agent])

@@ -86,7 +86,7 @@ def test_a_hook_still_gets_the_config_that_it_asks_for(hookline):
 
 
 def test_a_fault_in_the_recorder_does_not_fail_the_run(hookline, monkeypatch):
-    monkeypatch.setattr(state.StateWatch, "edits", lambda self: 1 / 0)
+    monkeypatch.setattr(state.StateWatch, "edits", lambda *_: 1 / 0)
     run = hookline.ask(hookline.load(build(middleware=[layer("One")])), "Add")
     assert run.answer == "It is 3."
     assert len(spans_of(hookline, run, "hook")) == 9

@@ -270,3 +270,12 @@ def test_an_agent_that_a_node_calls(hookline, provider):
 
     assert hookline.ask(hookline.load(factory), f"To {EMAIL}").answer == "To [REDACTED_EMAIL]"
     assert not kept_anywhere()
+
+
+def test_the_key_of_a_hand_built_graphs_model(hookline, provider):
+    model = provider.model(api_key="sk-inline-123456789")
+    graph = StateGraph(MessagesState).add_node("chat", lambda s: model.invoke(s["messages"]))
+    provider.reply(Reply(status=401, error="Bad key sk-inline-123456789"))
+    run = hookline.ask(hookline.load(graph.add_edge(START, "chat").compile()), "Hi")
+    assert "Bad key [SECRET]" in run.error
+    assert not kept_anywhere("sk-inline")
