@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from agent_lib.agents.settings import load_settings
+from agent_lib.api.access.rights import Rights
+from agent_lib.api.access.view import View
 from agent_lib.api.agents import Agents
 from agent_lib.api.approvals import Approvals
 from agent_lib.api.checks import Checks
@@ -14,11 +16,14 @@ from agent_lib.api.exports import Exports
 from agent_lib.api.memories import Memories
 from agent_lib.api.runs import Runs
 from agent_lib.api.services import Services
+from agent_lib.api.sign_outs import SignOuts
 from agent_lib.api.threads import Threads
 from agent_lib.api.traces import Traces
 from agent_lib.api.usage import UsageReports
 from agent_lib.records.errors import InvalidInput, StorageError
+from agent_lib.records.people import Person
 from agent_lib.records.runs import Run
+from agent_lib.storage import people
 from agent_lib.storage.database import Database
 
 if TYPE_CHECKING:
@@ -44,11 +49,20 @@ class Hookline:
         self.exports = Exports(services)
         self.memories = Memories(database)
         self.runs = Runs(services)
+        self.sign_outs = SignOuts(services)
         self.threads = Threads(services)
         self.traces = Traces(services)
         self.usage = UsageReports(services)
         with suppress(StorageError):  # A database that cannot be written can still be read.
             services.recover()
+
+    def for_person(self, person: Person) -> "Hookline":
+        """The same sections, kept to what this person may see and do. The rest is `Forbidden`."""
+        return cast(Hookline, View(self, Rights(self._services.db, person)))
+
+    def ping(self) -> None:
+        """Raise `StorageError` unless the database answers."""
+        self._services.db.fetch(lambda connection: people.person_of(connection, "thread", ""))
 
     def load(self, target: "str | os.PathLike[str] | Graph") -> "Agent":
         """Load an agent: a name, `file.py:attr`, `module:attr`, a `langgraph.json` or a graph."""

@@ -8,7 +8,7 @@ from agent_lib.ui.agents import workbench
 from agent_lib.ui.agents.draft import draft_of
 from agent_lib.ui.agents.memories import memory_browser
 from agent_lib.ui.agents.stack import read_only
-from agent_lib.ui.shell import hookline, launch, show_error
+from agent_lib.ui.shell import acts_as, hookline, launch, show_error
 from agent_lib.ui.text import plain
 
 agents = hookline().agents
@@ -32,7 +32,8 @@ name = bar.selectbox(
 if st.query_params.get("agent") != name:
     st.query_params["agent"] = name
 
-versions = agents.versions(name)
+editing = acts_as("admin")
+versions = agents.versions(name) if editing else []
 try:
     draft = draft_of(versions[0]) if versions else None
     agent = None if versions else agents.get(name)
@@ -43,7 +44,8 @@ except HooklineError as error:
 with bar:
     if draft:
         workbench.creator("Duplicate", ":material/content_copy:", draft.table, f"{name}-copy")
-    workbench.creator("New", ":material/add:", {}, "my-agent")
+    if editing:
+        workbench.creator("New", ":material/add:", {}, "my-agent")
     links.Link("chat", {"agent": name}).show("Chat with it")
 
 if draft:

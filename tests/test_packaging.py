@@ -28,8 +28,6 @@ def source(tmp_path):
     """A copy of the project, so that it can be deleted before the installed copy runs."""
     copy = tmp_path / "source"
     for folder in ("agent_lib", "pages", ".streamlit"):
-        if not (ROOT / folder).exists():  # TEMPORARY
-            continue
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("app.py", "pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, copy)

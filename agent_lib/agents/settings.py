@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 from dotenv import load_dotenv
 from pydantic import (
     BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -24,6 +23,8 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from agent_lib.agents.section import Section
+from agent_lib.agents.sign_in import SECRET_VARIABLES, SignIn
 from agent_lib.records.errors import InvalidInput
 
 SETTINGS_FILE = "hookline.toml"
@@ -32,13 +33,8 @@ _SECRET_NAME = re.compile(
     r"(api[-_]?key|access_key|secret|password|authorization|(^|[-_])token|^key)$", re.IGNORECASE
 )
 
+
 Input = Literal["image", "pdf", "audio", "video"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False
-    )
 
 
 class Limits(Section):
@@ -93,7 +89,7 @@ class ModelConfig(Section):
     context_size: PositiveInt | None = None
     inputs: tuple[Input, ...] | None = None
     price: Price | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
     """Further arguments for the provider's class. They override Hookline's defaults."""
 
     @model_validator(mode="before")
@@ -160,6 +156,7 @@ class Settings(BaseSettings):
     limits: Limits = Limits()
     approvals: ApprovalSettings = ApprovalSettings()
     export: ExportSettings = ExportSettings()
+    sign_in: SignIn = SignIn()
 
     @property
     def targets(self) -> dict[str, TargetConfig]:
@@ -221,6 +218,12 @@ def _known(table: dict[str, Any]) -> dict[str, Any]:
     for key in table:
         if key not in Settings.model_fields:
             raise InvalidInput(f"{SETTINGS_FILE}: {key}: {_unknown(Settings, ())}.")
+    for name in _names_in(table.get("sign_in")):
+        if variable := SECRET_VARIABLES.get(name):
+            raise InvalidInput(
+                f"{SETTINGS_FILE}: '{name}' would put a secret in the file. Set {variable} in "
+                ".env or the environment."
+            )
     return table
 
 

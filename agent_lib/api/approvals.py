@@ -5,6 +5,7 @@ from typing import Any
 
 from agent_lib.api.deciding import Deciding
 from agent_lib.api.runs import Runs
+from agent_lib.api.section import Section
 from agent_lib.api.services import Services
 from agent_lib.api.webhook import Webhook
 from agent_lib.records.approval_history import ApprovalFilter, Expired, history_csv
@@ -17,7 +18,7 @@ from agent_lib.storage import approvals
 _ALL = ApprovalFilter()
 
 
-class Approvals:
+class Approvals(Section):
     def __init__(self, services: Services) -> None:
         self._services = services
         self._db = services.db
@@ -37,18 +38,22 @@ class Approvals:
         """Oldest first."""
         with self._db.read() as connection:
             return approvals.oldest_first(
-                connection, approvals.PENDING, *queries.matching(where), limit=limit, offset=offset
+                connection,
+                approvals.PENDING,
+                *queries.matching(where, self._only),
+                limit=limit,
+                offset=offset,
             )
 
     def count(self, where: ApprovalFilter = _ALL) -> int:
         """How many are pending."""
         with self._db.read() as connection:
-            return approvals.count_pending(connection, *queries.matching(where))
+            return approvals.count_pending(connection, *queries.matching(where, self._only))
 
     def pending_names(self) -> tuple[list[str], list[str]]:
         """The agents and the tools that have an approval pending."""
         with self._db.read() as connection:
-            return queries.pending_names(connection)
+            return queries.pending_names(connection, self._only)
 
     def get(self, approval_id: str) -> Approval:
         with self._db.read() as connection:
@@ -57,7 +62,7 @@ class Approvals:
     def get_many(self, approval_ids: Sequence[str]) -> tuple[Approval, ...]:
         """Those that exist, oldest first."""
         with self._db.read() as connection:
-            return queries.with_ids(connection, approval_ids)
+            return queries.with_ids(connection, approval_ids, self._only)
 
     def of_run(self, run_id: str) -> tuple[Approval, ...]:
         with self._db.read() as connection:
@@ -66,18 +71,18 @@ class Approvals:
     def stranded(self, *, limit: int | None = None) -> tuple[Approval, ...]:
         """Decisions that a crash kept from being carried out. `runs.resume` carries them out."""
         with self._db.read() as connection:
-            return queries.stranded(connection, limit)
+            return queries.stranded(connection, self._only, limit)
 
     def history(
         self, where: ApprovalFilter = _ALL, *, limit: int | None = None, offset: int = 0
     ) -> tuple[Approval, ...]:
         """The latest decision first."""
         with self._db.read() as connection:
-            return tuple(queries.history(connection, where, limit, offset))
+            return tuple(queries.history(connection, where, self._only, limit, offset))
 
     def history_csv(self, where: ApprovalFilter = _ALL, *, limit: int | None = None) -> bytes:
         with self._db.read() as connection:
-            return history_csv(queries.history(connection, where, limit, 0))
+            return history_csv(queries.history(connection, where, self._only, limit, 0))
 
     def approve(self, approval_id: str) -> Run:
         return self.decide_and_wait(approval_id, Decision("approve"))
@@ -94,7 +99,7 @@ class Approvals:
     def decide(self, approval_id: str, decision: Decision, *, by: str | None = None) -> Run:
         """Store a decision and return at once. The run goes on when its last one is in."""
         approval = self.get(approval_id)
-        self._deciding.decide(approval, decision, by or self._services.person)
+        self._deciding.decide(approval, decision, self._by(by))
         return self._runs.get(approval.run_id)
 
     def decide_and_wait(
@@ -124,3 +129,7 @@ class Approvals:
     def expire_overdue(self) -> None:
         """Reject the oldest that are past `approvals.expire_after`. Upkeep keeps calling this."""
         self._deciding.expire_overdue()
+
+    @property
+    def _only(self) -> str | None:
+        return None if self._person and self._person.is_at_least("approver") else super()._only

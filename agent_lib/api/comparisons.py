@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agent_lib.api.runs import DEFAULT_AGENT, Runs
+from agent_lib.api.section import Section
 from agent_lib.api.services import Services
 from agent_lib.records.comparisons import (
     FEWEST_CONTENDERS,
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 ABANDONED = "The process that ran this comparison ended before it did. The finished runs are kept."
 
 
-class Comparisons:
+class Comparisons(Section):
     def __init__(self, services: Services) -> None:
         self._services = services
         self._db = services.db
@@ -100,7 +101,7 @@ class Comparisons:
 
         services = self._services
         read_only = services.settings.read_only_tools
-        race = Race(self._db, services.executor, plan, lineup, source, read_only)
+        race = Race(self._db, services.executor, plan, lineup, source, read_only, self._maker)
         with self._lock:
             race.start(services.owner.announce(), self._forget)
             self._races[race.id] = race
@@ -117,7 +118,7 @@ class Comparisons:
     def recent(self, limit: int | None = 50) -> list[Comparison]:
         self._recover()
         with self._db.read() as connection:
-            return comparisons.recent(connection, limit)
+            return comparisons.recent(connection, limit, self._only)
 
     def wait(self, comparison_id: str, seconds: float | None = None) -> Comparison:
         """The comparison once it has ended, or after `seconds`."""
@@ -142,7 +143,7 @@ class Comparisons:
         """Remove a comparison with its runs and their traces."""
         self.stop(comparison_id)
         with self._db.write() as connection:
-            threads.remove(connection, comparison_id, self._services.person)
+            threads.remove(connection, comparison_id, self._by())
         self._db.erase()
 
     def drafts(self, comparison_id: str) -> list[Draft]:

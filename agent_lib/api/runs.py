@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from agent_lib.api.attachments import check_attachments
+from agent_lib.api.section import Section
 from agent_lib.api.services import Services
 from agent_lib.records.errors import Disconnected, InvalidInput
 from agent_lib.records.events import Event
@@ -27,7 +28,7 @@ _THREAD_ID_CHARACTERS = 200
 _POLL_SECONDS = 0.1
 
 
-class Runs:
+class Runs(Section):
     def __init__(self, services: Services) -> None:
         self._services = services
         self._db = services.db
@@ -75,7 +76,9 @@ class Runs:
             self.close(waiting.id, reason="A new message was sent instead.")
         parts: list[Any] = [*([{"type": "text", "text": text}] if text else []), *blocks]
         content = parts if blocks else text
-        request = Request(content, thread_id or new_id(), context, state, instead_of)
+        request = Request(
+            content, thread_id or new_id(), context, state, instead_of, person=self._maker
+        )
         return self.get(services.executor.start(agent, request))
 
     def get(self, run_id: str) -> Run:
@@ -124,7 +127,7 @@ class Runs:
     def close(self, run_id: str, *, reason: str | None = None, by: str | None = None) -> Run:
         """End a paused run without running anything, which needs no agent."""
         with self._db.write() as connection:
-            erase = close_paused(connection, run_id, by or self._services.person, reason)
+            erase = close_paused(connection, run_id, self._by(by), reason)
         if erase:
             self._db.erase()
         return self.get(run_id)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
+from agent_lib.api.section import Section
 from agent_lib.api.services import Services
 from agent_lib.records import thread_export
 from agent_lib.records.attachments import Attachment
@@ -20,7 +21,7 @@ TITLE_CHARACTERS = 200
 _PRUNED_AT_ONCE = 200
 
 
-class Threads:
+class Threads(Section):
     def __init__(self, services: Services) -> None:
         self._services = services
         self._db = services.db
@@ -28,7 +29,7 @@ class Threads:
     def recent(self, *, search: str = "", limit: int | None = None) -> list[Thread]:
         """Most recently used first."""
         with self._db.read() as connection:
-            return threads.recent(connection, search, limit)
+            return threads.recent(connection, search, limit, self._only)
 
     def get(self, thread_id: str) -> Thread:
         with self._db.read() as connection:
@@ -114,7 +115,7 @@ class Threads:
             row = threads.open_run(connection, threads.get(connection, thread_id))
             if row and row.status == "running":
                 raise ThreadBusy(f"Thread {thread_id} is still answering. Stop it first.")
-            threads.remove(connection, thread_id, self._services.person)
+            threads.remove(connection, thread_id, self._by())
         self._db.erase()
 
     def prune(self, older_than: timedelta, *, dry_run: bool = False) -> list[str]:
@@ -135,7 +136,7 @@ class Threads:
             with self._db.write() as connection:
                 batch = unused[start : start + _PRUNED_AT_ONCE]
                 for thread_id in threads.unused_since(connection, moment, among=batch):
-                    threads.remove(connection, thread_id, self._services.person)
+                    threads.remove(connection, thread_id, self._by())
                     deleted.append(thread_id)
         self._db.erase(shrink=True)
         return deleted

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from agent_lib.api.section import Section
 from agent_lib.api.services import Services
 from agent_lib.records.errors import NotFound
 from agent_lib.records.runs import Outline, Run, Trace
@@ -15,7 +16,7 @@ from agent_lib.tracing.context_size import ContextGrowth, growth_of
 __all__ = ["RunFilter", "RunState", "Traces"]
 
 
-class Traces:
+class Traces(Section):
     def __init__(self, services: Services) -> None:
         self._services = services
         self._db = services.db
@@ -25,13 +26,13 @@ class Traces:
     ) -> list[Run]:
         """Newest first."""
         with self._db.read() as connection:
-            rows = run_search.find(connection, wanted or RunFilter(), limit, offset)
+            rows = run_search.find(connection, wanted or RunFilter(), self._only, limit, offset)
             return runs.records_of(connection, rows)
 
     def names(self, facet: Facet) -> list[str]:
         """What stored runs can be filtered by, in alphabetical order."""
         with self._db.read() as connection:
-            return run_search.values_of(connection, facet)
+            return run_search.values_of(connection, facet, self._only)
 
     def next_turn(self, run_id: str) -> str | None:
         with self._db.read() as connection:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import get_args
 
+from agent_lib.api.section import Section
 from agent_lib.api.services import Services
 from agent_lib.records.errors import InvalidInput, StorageError
 from agent_lib.records.reports import Caller, Grain, Period, Subject, UsageReport
@@ -17,7 +18,7 @@ _DAYS_BY_HOUR = 2
 _DAYS_BY_DAY = 92
 
 
-class UsageReports:
+class UsageReports(Section):
     def __init__(self, services: Services) -> None:
         self._db = services.db
         services.chores.append(self._forget_deleted)
@@ -39,7 +40,7 @@ class UsageReports:
         if low > high:
             raise InvalidInput(f"The first day, {first}, is after the last, {last}.")
         with self._db.read() as connection:
-            totals = Totals(connection, _origins(comparisons), agent)
+            totals = Totals(connection, _origins(comparisons), agent, self._only)
             known = {date.fromisoformat(bucket.period) for bucket in totals.buckets("day")}
             days = sorted(day for day in known if low <= day <= high)
             if not days:
@@ -51,7 +52,7 @@ class UsageReports:
     def agents(self, *, comparisons: bool = False) -> list[str]:
         """The names of the agents that have runs."""
         with self._db.read() as connection:
-            buckets = Totals(connection, _origins(comparisons), None).buckets("month")
+            buckets = Totals(connection, _origins(comparisons), None, self._only).buckets("month")
         return sorted({bucket.agent for bucket in buckets})
 
     def _forget_deleted(self) -> None:

@@ -18,7 +18,7 @@ from agent_lib.commands.options import (
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8501,
-    host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Loopback, unless sign-in is set up.")] = "127.0.0.1",
     agent: AgentOption = None,
     db: DbOption = None,
     context: ContextOption = None,

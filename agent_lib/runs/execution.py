@@ -16,6 +16,7 @@ from agent_lib.agents import loop
 from agent_lib.agents.agent import Agent
 from agent_lib.agents.settings import Limits
 from agent_lib.records.events import Progress
+from agent_lib.records.people import PERSON_KEY
 from agent_lib.runs.failures import explain
 from agent_lib.runs.guards import Guards
 from agent_lib.runs.interrupts import asks_of, resume_with
@@ -26,6 +27,7 @@ from agent_lib.storage.checkpointer import RunSaver, Writes
 from agent_lib.storage.database import Database
 from agent_lib.storage.memories import DatabaseStore
 from agent_lib.storage.packing import Packer
+from agent_lib.storage.personal_store import PersonalStore
 from agent_lib.storage.runs import RunRow
 from agent_lib.tracing.changes import messages_in, plain
 from agent_lib.tracing.graph_calls import recorded_by
@@ -70,8 +72,11 @@ class Execution:
         store = agent.graph.store
         if store is None:
             store = DatabaseStore(db, packer.scrubber.value)
-        self.graph = agent.graph.copy({"checkpointer": self.saver, "store": store})
         self.config: RunnableConfig = {"configurable": {"thread_id": row.thread_id}}
+        if row.person:
+            store = PersonalStore(store, row.person)
+            self.config["configurable"][PERSON_KEY] = row.person
+        self.graph = agent.graph.copy({"checkpointer": self.saver, "store": store})
         self.values: dict[str, Any] = {}
         """The root state, as last seen."""
         self._control = RunControl()
@@ -88,6 +93,7 @@ class Execution:
                     if given is not HOLD:
                         self._stream(given)
                     state = self.graph.get_state(self.config, subgraphs=True)
+                    self._take(state.values)  # A hook that edits in place sends no values.
                     asks = asks_of(state, self.agent, self.row, self.packer.scrubber)
                     if not asks:
                         return self._completed()

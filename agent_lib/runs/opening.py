@@ -13,10 +13,11 @@ from pydantic import BaseModel, ValidationError
 from agent_lib.agents.agent import Agent
 from agent_lib.records.errors import InvalidInput, ThreadBusy, ThreadPaused
 from agent_lib.records.messages import Message
+from agent_lib.records.people import NOBODY
 from agent_lib.records.runs import Origin, Thread
 from agent_lib.records.wording import excerpt
 from agent_lib.runs.closing import settle_approvals
-from agent_lib.storage import approvals, runs, search, threads
+from agent_lib.storage import approvals, people, runs, search, threads
 from agent_lib.storage.database import Connection
 from agent_lib.storage.packing import Packer
 from agent_lib.storage.runs import Entry, RunRow
@@ -35,6 +36,8 @@ class Request:
     origin: Origin = "chat"
     source_thread_id: str | None = None
     """For a new thread: the thread with which it is deleted."""
+    person: str = NOBODY
+    """For a new thread: its owner. A turn always belongs to the owner of its thread."""
 
 
 def new_id() -> str:
@@ -67,6 +70,7 @@ def open_run(
     said = [Message.from_fields(packer.scrubber.value(version.fields))] if version else []
     text = said[0].text if said else ""
     run_id = new_id()
+    person = people.person_of(connection, "thread", thread.id) if thread else request.person
     latest = {"head_run_id": run_id, "context": context}
     if thread is None:
         threads.add(
@@ -76,6 +80,7 @@ def open_run(
             agent=agent.name,
             origin=request.origin,
             source_thread_id=request.source_thread_id,
+            person=person,
             **latest,
         )
     else:
@@ -89,6 +94,7 @@ def open_run(
         agent=agent.name,
         code_version=agent.version,
         owner=owner,
+        person=person,
         partial=agent.blueprint is None,
         scripted=agent.scripted,
         prompt=excerpt(text, 200),

@@ -8,12 +8,14 @@ from agent_lib.records.approval_history import ApprovalFilter
 from agent_lib.records.approvals import Approval
 from agent_lib.storage.approvals import PENDING, oldest_first, record_of
 from agent_lib.storage.database import Connection
+from agent_lib.storage.people import only
 from agent_lib.storage.search import folded
 from agent_lib.storage.tables.approvals import approvals
 from agent_lib.storage.tables.runs import runs, threads
 
 
-def matching(where: ApprovalFilter) -> Iterator[ColumnElement[bool]]:
+def matching(where: ApprovalFilter, person: str | None) -> Iterator[ColumnElement[bool]]:
+    yield from only(approvals, person)
     for name in ("agent", "tool", "decision", "outcome"):
         if value := getattr(where, name):
             # As an expression, it leaves the planner the index that gives the order.
@@ -22,27 +24,37 @@ def matching(where: ApprovalFilter) -> Iterator[ColumnElement[bool]]:
         yield approvals.c.words.contains(word[:200], autoescape=True)
 
 
-def pending_names(connection: Connection) -> tuple[list[str], list[str]]:
+def pending_names(connection: Connection, person: str | None) -> tuple[list[str], list[str]]:
     """The agents and the tools that have an approval pending."""
-    query = select(approvals.c.agent, approvals.c.tool).where(PENDING).distinct()
+    query = (
+        select(approvals.c.agent, approvals.c.tool)
+        .where(PENDING, *only(approvals, person))
+        .distinct()
+    )
     rows = connection.execute(query).all()
     return sorted({row.agent for row in rows}), sorted({row.tool for row in rows if row.tool})
 
 
-def with_ids(connection: Connection, ids: Sequence[str]) -> tuple[Approval, ...]:
-    return oldest_first(connection, approvals.c.id.in_(ids))
+def with_ids(
+    connection: Connection, ids: Sequence[str], person: str | None
+) -> tuple[Approval, ...]:
+    return oldest_first(connection, approvals.c.id.in_(ids), *only(approvals, person))
 
 
 def history(
-    connection: Connection, where: ApprovalFilter, limit: int | None, offset: int
+    connection: Connection,
+    where: ApprovalFilter,
+    person: str | None,
+    limit: int | None,
+    offset: int,
 ) -> Iterator[Approval]:
     """The latest decision first. Use it up within the transaction."""
     order = approvals.c.decided_at.desc(), approvals.c.created_at.desc(), approvals.c.number.desc()
-    query = select(approvals).where(~PENDING, *matching(where)).order_by(*order)
+    query = select(approvals).where(~PENDING, *matching(where, person)).order_by(*order)
     return map(record_of, connection.execute(query.limit(limit).offset(offset)))
 
 
-def stranded(connection: Connection, limit: int | None) -> tuple[Approval, ...]:
+def stranded(connection: Connection, person: str | None, limit: int | None) -> tuple[Approval, ...]:
     """Decided and not acted on, in a run that failed and is still its thread's last turn."""
     failed_head = (
         select(runs.c.id)
@@ -51,7 +63,9 @@ def stranded(connection: Connection, limit: int | None) -> tuple[Approval, ...]:
         .where(runs.c.status == "failed")
     )
     waiting = approvals.c.outcome == "waiting"
-    return oldest_first(connection, waiting, failed_head.exists(), limit=limit)
+    # As an expression, it leaves the planner the index of outcomes.
+    own = [] if person is None else [approvals.c.person.concat("") == person]
+    return oldest_first(connection, waiting, *own, failed_head.exists(), limit=limit)
 
 
 def asked_before(connection: Connection, moment: float, limit: int) -> tuple[Approval, ...]:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, func, insert, select, upda
 from agent_lib.records.approvals import Approval, Decision, Outcome, Verdict
 from agent_lib.records.errors import NotFound
 from agent_lib.storage.database import Connection
+from agent_lib.storage.people import person_of
 from agent_lib.storage.search import folded
 from agent_lib.storage.tables.approvals import approvals
 
@@ -96,9 +97,12 @@ def last_pause(connection: Connection, run_id: str) -> list[Ask]:
 
 def add(connection: Connection, asks: Sequence[Ask]) -> None:
     for number, ask in enumerate(asks):
+        person = person_of(connection, "run", ask.approval.run_id)
         columns = {name: item for name, item in vars(ask.approval).items() if name != "verdict"}
         place = {"interrupt_id": ask.interrupt_id, "position": ask.position, "number": number}
-        connection.execute(insert(approvals), {**columns, **place, "words": _words(ask.approval)})
+        connection.execute(
+            insert(approvals), {**columns, **place, "words": _words(ask.approval), "person": person}
+        )
 
 
 def decide(connection: Connection, approval_id: str, decision: Decision, by: str) -> bool:

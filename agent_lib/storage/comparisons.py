@@ -19,6 +19,7 @@ from agent_lib.records.errors import NotFound
 from agent_lib.records.usage import Usage
 from agent_lib.storage import threads
 from agent_lib.storage.database import Connection
+from agent_lib.storage.people import only
 from agent_lib.storage.runs import RunRow
 from agent_lib.storage.tables.comparisons import comparisons, trials
 from agent_lib.storage.tables.runs import runs
@@ -31,7 +32,11 @@ _COUNT_ONE = (
 
 
 def add(
-    connection: Connection, comparison: Comparison, owner: str, source_thread_id: str | None
+    connection: Connection,
+    comparison: Comparison,
+    owner: str,
+    source_thread_id: str | None,
+    person: str,
 ) -> None:
     setup = asdict(comparison)
     columns = {name: setup.pop(name) for name in list(setup) if name in comparisons.c}
@@ -42,8 +47,11 @@ def add(
         agent=comparison.agent,
         origin="comparison",
         source_thread_id=source_thread_id,
+        person=person,
     )
-    connection.execute(insert(comparisons), {**columns, "owner": owner, "setup": setup})
+    connection.execute(
+        insert(comparisons), {**columns, "owner": owner, "setup": setup, "person": person}
+    )
 
 
 def get(connection: Connection, comparison_id: str) -> Comparison:
@@ -53,8 +61,9 @@ def get(connection: Connection, comparison_id: str) -> Comparison:
     return _comparison(row)
 
 
-def recent(connection: Connection, limit: int | None) -> list[Comparison]:
-    query = select(comparisons).order_by(comparisons.c.created_at.desc()).limit(limit)
+def recent(connection: Connection, limit: int | None, person: str | None) -> list[Comparison]:
+    query = select(comparisons).where(*only(comparisons, person))
+    query = query.order_by(comparisons.c.created_at.desc()).limit(limit)
     return [_comparison(row) for row in connection.execute(query)]
 
 
@@ -128,7 +137,7 @@ def _measures(stored: dict[str, Any]) -> Measures:
 
 def _comparison(row: RunRow) -> Comparison:
     fields = {**row._asdict(), **row.setup}
-    for name in ("owner", "stop_requested", "setup"):
+    for name in ("owner", "stop_requested", "setup", "person"):
         del fields[name]
     fields["contenders"] = tuple(map(_contender, fields["contenders"]))
     fields["faults"] = tuple(Fault(**fault) for fault in fields["faults"])

@@ -47,9 +47,10 @@ class MemoryRows:
             rows = connection.execute(query.order_by(memories.c.updated_at.desc())).all()
         return map(_memory, rows)
 
-    def counts(self) -> dict[Namespace, int]:
+    def counts(self, prefix: Namespace = ()) -> dict[Namespace, int]:
         """How many memories each namespace holds."""
-        query = select(memories.c.namespace, func.count()).group_by(memories.c.namespace)
+        query = select(memories.c.namespace, func.count()).where(_under(prefix))
+        query = query.group_by(memories.c.namespace)
         with self._db.read() as connection:
             rows = connection.execute(query).all()
         return dict(sorted((tuple(path.split(_SEPARATOR)), count) for path, count in rows))

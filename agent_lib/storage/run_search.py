@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from typing import Literal
+from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, Select, func, select
 
+from agent_lib.records.runs import Origin
 from agent_lib.storage import search, usage
 from agent_lib.storage.database import Connection
+from agent_lib.storage.people import only
 from agent_lib.storage.runs import RunRow
 from agent_lib.storage.tables.runs import runs
 from agent_lib.storage.tables.usage import usage_casts
@@ -39,13 +41,16 @@ class RunFilter:
     """Words of the question or the answer, or the id of a run or a thread."""
 
 
-def find(connection: Connection, wanted: RunFilter, limit: int, offset: int = 0) -> list[RunRow]:
-    query = select(runs).where(*_conditions(wanted))
+def find(
+    connection: Connection, wanted: RunFilter, person: str | None, limit: int, offset: int = 0
+) -> list[RunRow]:
+    conditions = [*only(runs, person), *_conditions(wanted)]
+    query = select(runs).where(*conditions)
     query = query.order_by(_NEWEST_FIRST).limit(limit).offset(offset)
     lists = list(_id_lists(connection, wanted))
     if lists:
         # What is common fills the page from the latest runs. Only what is rare costs a full search.
-        latest = select(runs.c.started_at).where(*_conditions(wanted)).order_by(_NEWEST_FIRST)
+        latest = select(runs.c.started_at).where(*conditions).order_by(_NEWEST_FIRST)
         since = connection.scalar(latest.limit(1).offset(_LATEST + offset))
         listed = (ids.where(ids.selected_columns[0] == runs.c.id).exists() for ids in lists)
         recent = query.where(runs.c.started_at >= (since or 0), *listed)
@@ -55,7 +60,14 @@ def find(connection: Connection, wanted: RunFilter, limit: int, offset: int = 0)
     return list(connection.execute(query.where(*map(runs.c.id.in_, lists))))
 
 
-def values_of(connection: Connection, facet: Facet) -> list[str]:
+def values_of(connection: Connection, facet: Facet, person: str | None) -> list[str]:
+    if person is not None:
+        totals = usage.Totals(connection, get_args(Origin), None, person)
+        sheets = totals.sheets("month", date.min, date.max)
+        if facet == "agent":
+            return sorted({bucket.agent for bucket in sheets})
+        keys = (key for sheet in sheets.values() for key in sheet)
+        return sorted({name for kind, name, _ in keys if kind == facet and name})[:_MOST_VALUES]
     if facet != "agent":
         used = select(usage_casts.c.name).where(usage_casts.c.kind == facet).distinct()
         return sorted(connection.scalars(used.limit(_MOST_VALUES)))
@@ -73,7 +85,8 @@ def next_turn(connection: Connection, row: RunRow) -> str | None:
     query = select(runs.c.started_at, runs.c.id).where(
         runs.c.thread_id == row.thread_id, runs.c.parent_run_id == row.id
     )
-    return max(map(tuple, connection.execute(query)), default=(0, None))[1]
+    newest = max(connection.execute(query), key=tuple, default=None)
+    return str(newest.id) if newest else None
 
 
 def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:

@@ -21,6 +21,7 @@ from agent_lib.records.errors import NotFound
 from agent_lib.records.runs import Thread, Turn
 from agent_lib.storage import approvals
 from agent_lib.storage.database import Connection
+from agent_lib.storage.people import only
 from agent_lib.storage.runs import RunRow, records_of, rows_where, transcript_of
 from agent_lib.storage.search import index_title, thread_has, threads_with
 from agent_lib.storage.tables.comparisons import comparisons
@@ -32,6 +33,7 @@ _BY_ID = _THREADS.where(threads.c.id == bindparam("thread_id"))
 # Written out, because a database uses a partial index only for a condition that it can read.
 _LISTED = threads.c.origin != literal_column("'comparison'")
 _LIST = _THREADS.where(_LISTED).order_by(threads.c.updated_at.desc())
+_CHATS = _THREADS.where(threads.c.origin == "chat").order_by(threads.c.updated_at.desc())
 _NEWEST = 500
 _UPDATE = update(threads).where(threads.c.id == bindparam("thread_id"))
 
@@ -47,16 +49,23 @@ def get(connection: Connection, thread_id: str) -> Thread:
     return thread
 
 
-def recent(connection: Connection, search: str = "", limit: int | None = None) -> list[Thread]:
+def recent(
+    connection: Connection, search: str = "", limit: int | None = None, person: str | None = None
+) -> list[Thread]:
+    # What a person has besides comparisons is chats, and naming that lets their index do the work.
+    listed = _LIST if person is None else _CHATS.where(*only(threads, person))
+
     def found(*conditions: ColumnElement[bool]) -> list[Thread]:
-        return [Thread(*row) for row in connection.execute(_LIST.where(*conditions).limit(limit))]
+        return [Thread(*row) for row in connection.execute(listed.where(*conditions).limit(limit))]
 
     if not search.strip():
         return found()
     # A common word fills the list from the newest threads, without reading all the others.
     since = connection.scalar(
-        _LIST.with_only_columns(threads.c.updated_at).offset(_NEWEST).limit(1)
+        listed.with_only_columns(threads.c.updated_at).offset(_NEWEST).limit(1)
     )
+    if person is not None and since is None:
+        return found(thread_has(search))
     if limit and since is not None:
         newest = found(threads.c.updated_at > since, thread_has(search))
         if len(newest) == limit:

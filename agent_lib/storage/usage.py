@@ -42,6 +42,7 @@ BATCH = 64
 """How many entries may wait."""
 
 _PERIOD_LENGTH: dict[Grain, int] = {"hour": 13, "day": 10, "month": 7}
+_EVERYONE = ""
 _WAITING = entries.c.counted == false()
 _ORPHANED = entries.c.run_id.is_(None)
 _APPEND = insert(entries)
@@ -59,6 +60,8 @@ _NOTHING = compress(dumps([None, []]))
 
 
 class Bucket(NamedTuple):
+    person: str
+    """Empty for the totals of everyone."""
     grain: Grain
     period: str
     """The start of an ISO time: `2030-01`, `2030-01-02` or `2030-01-02T15`."""
@@ -136,15 +139,27 @@ def settle(connection: Connection) -> None:
 class Totals:
     """One reading of the totals."""
 
-    def __init__(self, connection: Connection, origins: Collection[str], agent: str | None) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        origins: Collection[str],
+        agent: str | None,
+        person: str | None,
+    ) -> None:
         self._connection = connection
-        self._where: list[ColumnElement[bool]] = [totals.c.origin.in_(origins)]
+        person = person or _EVERYONE
+        self._where: list[ColumnElement[bool]] = [
+            totals.c.person == person,
+            totals.c.origin.in_(origins),
+        ]
         if agent is not None:
             self._where.append(totals.c.agent == agent)
         self._changes = {
             bucket: change
             for bucket, change in _unsettled(connection)[0].items()
-            if bucket.origin in origins and agent in (None, bucket.agent)
+            if bucket.person == person
+            and bucket.origin in origins
+            and agent in (None, bucket.agent)
         }
 
     def sheets(self, grain: Grain, first: date, last: date) -> dict[Bucket, Sheet]:
@@ -153,7 +168,7 @@ class Totals:
         low, high = f"{first}T00"[:length], f"{last}T23"[:length]
         within = (totals.c.grain == grain, totals.c.period.between(low, high))
         rows = self._connection.execute(select(totals).where(*self._where, *within))
-        found = {Bucket._make(row[:4]): _sheet(row.body) for row in rows}
+        found = {Bucket._make(row[:-1]): _sheet(row.body) for row in rows}
         for bucket, change in self._changes.items():
             if bucket.grain == grain and low <= bucket.period <= high:
                 merge_sheet(found.setdefault(bucket, {}), change)
@@ -178,7 +193,7 @@ def _unsettled(connection: Connection) -> tuple[dict[Bucket, Sheet], list[dict[s
 
     Such an entry still has its body unpacked, and the set of its stretches' casts.
     """
-    hours: dict[tuple[str, str, str], Sheet] = defaultdict(dict)
+    hours: dict[tuple[str, ...], Sheet] = defaultdict(dict)
     for body in connection.scalars(select(entries.c.body).where(_ORPHANED)):
         place, lines = loads(decompress(body))
         if place:
@@ -197,7 +212,8 @@ def _unsettled(connection: Connection) -> tuple[dict[Bucket, Sheet], list[dict[s
                 sheet = sheet_of(lines)
         run = rows[0]
         sheet[RUNS] = _run_tally(run, sheet)
-        place = (f"{datetime.fromtimestamp(run.started_at):%Y-%m-%dT%H}", run.origin, run.agent)
+        hour = f"{datetime.fromtimestamp(run.started_at):%Y-%m-%dT%H}"
+        place = (hour, run.origin, run.agent, run.person)
         merge_sheet(hours[place], sheet)
         recounted.append(
             {
@@ -209,9 +225,10 @@ def _unsettled(connection: Connection) -> tuple[dict[Bucket, Sheet], list[dict[s
             }
         )
     changes: dict[Bucket, Sheet] = defaultdict(dict)
-    for (hour, origin, agent), change in hours.items():
+    for (hour, origin, agent, owner), change in hours.items():
         for grain, length in _PERIOD_LENGTH.items() if change else ():
-            merge_sheet(changes[Bucket(grain, hour[:length], origin, agent)], change)
+            for person in {_EVERYONE, owner}:
+                merge_sheet(changes[Bucket(person, grain, hour[:length], origin, agent)], change)
     return changes, recounted
 
 

@@ -1,4 +1,4 @@
-"""Keeps the dashboard to this machine, and its pages to their own origin."""
+"""Keeps the dashboard to this machine or to its configured names, and pages to their origin."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -8,7 +8,9 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from agent_lib.agents.sign_in import SignIn
 from agent_lib.records.errors import InvalidInput
+from agent_lib.ui.health import HEALTH_PATHS
 
 SECURITY_HEADERS = {
     "Content-Security-Policy": (
@@ -29,20 +31,33 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def require_loopback(host: str) -> None:
-    if not is_loopback(host):
+def check_address(host: str, sign_in: SignIn) -> None:
+    sign_in.require_secrets()
+    if is_loopback(host):
+        return
+    if not sign_in.enabled:
         raise InvalidInput(
             f"Hookline will not listen on {host!r}: it has no sign-in, so anyone who could reach "
-            "it could run your agent's tools. Use 127.0.0.1, localhost or ::1. From another "
-            "machine, forward the port: ssh -L 8501:127.0.0.1:8501 THIS_MACHINE"
+            "it could run your agent's tools. Use 127.0.0.1, localhost or ::1, or set up sign-in "
+            "(docs/team.md). From another machine, you can also forward the port: "
+            "ssh -L 8501:127.0.0.1:8501 THIS_MACHINE"
+        )
+    if not sign_in.host_names:
+        raise InvalidInput(
+            f"To listen on {host!r}, Hookline needs the address that people will open. Set url "
+            "under [sign_in] in hookline.toml, such as https://hookline.example.com."
         )
 
 
 class LoopbackOnly:
-    """ASGI middleware that refuses foreign requests and sets the security headers."""
+    """ASGI middleware that refuses foreign requests and sets the security headers.
 
-    def __init__(self, app: ASGIApp) -> None:
+    `names` are the hosts that it answers to from anywhere. Give some only behind sign-in.
+    """
+
+    def __init__(self, app: ASGIApp, names: frozenset[str] = frozenset()) -> None:
         self.app = app
+        self._names = names
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -51,21 +66,25 @@ class LoopbackOnly:
             await send(message)
 
         app = self.app
-        if scope["type"] != "lifespan" and (reason := _refusal(scope)):
+        if scope["type"] != "lifespan" and (reason := _refusal(scope, self._names)):
             app = PlainTextResponse(reason, 403) if scope["type"] == "http" else WebSocketClose()
         await app(scope, receive, send_with_headers)
 
 
-def _refusal(scope: Scope) -> str | None:
+def _refusal(scope: Scope, names: frozenset[str]) -> str | None:
     headers = Headers(scope=scope)
     host = headers.get("host", "")
     # An ASGI server that someone else configured may listen on every interface.
     listening_on, _ = scope.get("server") or ("", None)
-    if not is_loopback(listening_on):
+    if not (names or is_loopback(listening_on)):
         return "Hookline answers only on this machine's loopback address."
+    # A load balancer asks each dashboard by its own address.
+    if names and scope["path"] in HEALTH_PATHS:
+        return None
     # A web page can point its own host name at 127.0.0.1, but cannot change the name it sends.
-    if not is_loopback(_host_name(host)):
-        return "Open Hookline as localhost or 127.0.0.1. It answers to no other host name."
+    if not (is_loopback(name := _host_name(host)) or name in names):
+        expected = "at the address in sign_in.url" if names else "as localhost or 127.0.0.1"
+        return f"Open Hookline {expected}. It answers to no other host name."
     # Streamlit alone would let a page on any other local port open a session.
     if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
         return "Hookline answers only its own pages."

@@ -13,9 +13,16 @@ from typing import Any
 import uvicorn
 from starlette.middleware import Middleware
 
-from agent_lib.records.errors import InvalidInput
-from agent_lib.ui import config, shell
-from agent_lib.ui.loopback import LoopbackOnly, require_loopback
+from agent_lib.agents.settings import load_settings
+from agent_lib.agents.sign_in import SignIn
+from agent_lib.records.errors import HooklineError, InvalidInput
+from agent_lib.ui import config, health, shell
+from agent_lib.ui.loopback import LoopbackOnly, check_address
+from agent_lib.ui.signin import oidc
+from agent_lib.ui.signin.gate import Gate
+from agent_lib.ui.signin.media import Media
+from agent_lib.ui.signin.routes import Entrance
+from agent_lib.ui.signin.sessions import HEADER, USER_KEY, Sessions
 from agent_lib.ui.site import SITE
 
 
@@ -23,15 +30,37 @@ def prepare() -> dict[str, Any]:
     """Put the shipped configuration in force, and return the arguments of `st.App`."""
     options = config.launched_with()
     try:
-        require_loopback(options["server.address"] or "127.0.0.1")
-    except InvalidInput as error:
+        sign_in = load_settings().sign_in
+        check_address(options["server.address"] or "127.0.0.1", sign_in)
+        arguments = {
+            "lifespan": _lifespan,
+            "routes": [health.route()],
+            "middleware": [Middleware(LoopbackOnly, sign_in.host_names)],
+            "on_script_error": shell.show_error,
+        }
+        if sign_in.enabled:
+            options["server.trustedUserHeaders"] = {HEADER: USER_KEY}
+            _put_behind(sign_in, arguments)
+    except HooklineError as error:
         sys.exit(str(error))
     config.apply(options)
-    return {
-        "lifespan": _lifespan,
-        "middleware": [Middleware(LoopbackOnly)],
-        "on_script_error": shell.show_error,
-    }
+    return arguments
+
+
+def _put_behind(sign_in: SignIn, arguments: dict[str, Any]) -> None:
+    sessions = Sessions(sign_in)
+    media = Media(sessions)
+
+    @asynccontextmanager
+    async def lifespan(app: object) -> AsyncIterator[None]:
+        media.watch()
+        async with _lifespan(app):
+            yield
+
+    arguments |= {"lifespan": lifespan, "secrets": oidc.secrets_for(sign_in)}
+    arguments["routes"] += Entrance(sessions).routes()
+    arguments["middleware"].append(Middleware(Gate, sessions, shell.is_live, media))
+    shell.require_sign_in(sessions)
 
 
 @asynccontextmanager
@@ -44,7 +73,7 @@ async def _lifespan(_app: object) -> AsyncIterator[None]:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    require_loopback(host)
+    check_address(host, load_settings().sign_in)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)

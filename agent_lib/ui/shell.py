@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -12,14 +13,22 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 
 from agent_lib.api.runs import DEFAULT_AGENT
-from agent_lib.records.errors import HooklineError
+from agent_lib.records import formats
+from agent_lib.records.errors import Forbidden, HooklineError
+from agent_lib.records.people import Role
 from agent_lib.ui.links import HOME, PAGES, page_file
+from agent_lib.ui.signin.sessions import Session, Sessions
 from agent_lib.ui.text import plain
 
 if TYPE_CHECKING:
     from agent_lib.hookline import Hookline
 
 _ICON = str(Path(__file__).with_name("icon.svg"))
+_RIGHTS: dict[Role, str] = {
+    "member": "You see your own threads, traces, comparisons, usage and memories.",
+    "approver": "You see your own work, and you see and decide everyone's approvals.",
+    "admin": "You see everyone's work, decide approvals and edit agents.",
+}
 
 
 @dataclass(frozen=True)
@@ -27,13 +36,14 @@ class Launch:
     """What the dashboard was started with."""
 
     agent: str = DEFAULT_AGENT
-    """The name of an agent that `hookline().load` knows."""
+    """The name of an agent that `hookline().agents.get` knows."""
     context: dict[str, Any] | None = None
     state: dict[str, Any] | None = None
 
 
 _hookline: "Hookline | None" = None
 _launch: Launch | None = None
+_sessions: Sessions | None = None
 _opening = threading.Lock()
 _launching = threading.Lock()
 
@@ -53,8 +63,39 @@ def start(
 
 
 def hookline() -> "Hookline":
-    """The one `Hookline` of this process."""
+    """The `Hookline` of this process, as the person at this page may use it."""
+    session = _session()
+    return unrestricted().for_person(session.person) if session else unrestricted()
+
+
+def unrestricted() -> "Hookline":
+    """For the server itself. Pages use `hookline`."""
     return _hookline or _open(None)
+
+
+def require_sign_in(sessions: Sessions) -> None:
+    global _sessions
+    _sessions = sessions
+    unrestricted().sign_outs.follow()
+
+
+def is_live(session: Session) -> bool:
+    return time.time() < session.expires_at and not unrestricted().sign_outs.has(session.id)
+
+
+def acts_as(role: Role) -> bool:
+    """Whether to offer what takes this role. It is the facade that refuses."""
+    session = _session()
+    return session is None or session.person.is_at_least(role)
+
+
+def _session() -> Session | None:
+    """None if there is no sign-in."""
+    if _sessions is None:
+        return None
+    if (session := _sessions.current()) is None or not is_live(session):
+        raise Forbidden("You are signed out. Reload the page to sign in.")
+    return session
 
 
 def launch() -> Launch:
@@ -87,7 +128,7 @@ def warm_up() -> None:
     def work() -> None:
         # The page that needs the agent meets the same error, and shows it.
         with suppress(HooklineError):
-            hookline().load(launch().agent)
+            unrestricted().load(launch().agent)
         _import_chart_libraries()
         # Streamlit collects garbage after every rerun, which would walk all these modules.
         gc.collect()
@@ -115,20 +156,32 @@ def navigation() -> st.Page:
             default=name == HOME,
         )
         for name, icon in PAGES.items()
-        if page_file(name).exists()  # TEMPORARY: until every page exists
     }
-    if HOME not in pages:  # TEMPORARY
-        pages = {HOME: st.Page(lambda: st.write("Hookline"), title="Chat", default=True), **pages}
+    if session := _session():
+        title = plain(session.person.name)
+        pages["account"] = st.Page(
+            lambda: _account(session), title=title, icon=":material/person:", url_path="account"
+        )
     page = st.navigation(list(pages.values()), position="top")
     st.set_page_config(
-        page_title=f"{page.title} · Hookline",
-        layout="centered" if page is pages.get(HOME) else "wide",
+        page_title=f"{'Account' if page is pages.get('account') else page.title} · Hookline",
+        layout="centered" if page is pages[HOME] else "wide",
     )
     _follow_pending(pending)
-    if page is not pages.get(HOME):
+    if page is not pages[HOME]:
         # Plotly takes pandas from `sys.modules`, even while the warm-up is half way through it.
         _import_chart_libraries()
     return page
+
+
+def _account(session: Session) -> None:
+    role = session.person.role
+    st.header(plain(session.person.name), anchor=False)
+    st.markdown(f":gray-badge[{role.title()}] {_RIGHTS[role]}")
+    st.caption(f"Signed in until {formats.moment(session.expires_at)}.")
+    # The gate then sends each tab of this session to the sign-in page.
+    if st.button("Sign out", icon=":material/logout:"):
+        unrestricted().sign_outs.add(session.id, session.expires_at)
 
 
 @st.fragment(run_every=3)

@@ -42,10 +42,11 @@ class Race:
         lineup: Lineup,
         source: Source | None,
         read_only: Sequence[str],
+        person: str,
     ) -> None:
         self.id = new_id()
         self.ended = threading.Event()
-        self._db, self._executor = db, executor
+        self._db, self._executor, self._person = db, executor, person
         self._plan, self._lineup, self._source, self._read_only = plan, lineup, source, read_only
         self._contents: Sequence[Any] = [source.content] if source else plan.prompts
         sizes = len(self._contents), plan.repeats, len(lineup.agents)
@@ -83,7 +84,8 @@ class Race:
             faults=lineup.faults,
         )
         with self._db.write() as connection:
-            comparisons.add(connection, comparison, owner, source.row.thread_id if source else None)
+            source_thread_id = source.row.thread_id if source else None
+            comparisons.add(connection, comparison, owner, source_thread_id, self._person)
         _spawn(self._supervise, on_end)
 
     def stop(self) -> None:
@@ -181,6 +183,7 @@ class Race:
             instead_of=plan.source_run_id,
             origin="comparison",
             source_thread_id=self.id,
+            person=self._person,
         )
         run_id = self._executor.start(lineup.agents[contender], request, guards)
         with self._lock:

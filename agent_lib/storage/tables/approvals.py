@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, Table, Text
 
-from agent_lib.storage.tables.runs import metadata
+from agent_lib.storage.tables.runs import metadata, person_column, person_index
 
 approvals = Table(
     "approvals",
@@ -33,5 +33,7 @@ approvals = Table(
     Column("outcome", Text, index=True),
     Column("executed_args", JSON(none_as_null=True)),
     Column("words", Text, nullable=False, default=""),
+    person_column(),
+    person_index("ix_approvals_person", "decided_at", "created_at", "number"),
     Index("ix_approvals_queue", "decided_at", "created_at", "number"),
 )

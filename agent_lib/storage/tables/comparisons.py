@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Double, Integer, Table, Text
 
-from agent_lib.storage.tables.runs import metadata, owned_by
+from agent_lib.storage.tables.runs import metadata, owned_by, person_column
 
 comparisons = Table(
     "comparisons",
@@ -20,6 +20,7 @@ comparisons = Table(
     Column("done", Integer, nullable=False, default=0),
     Column("unused_faults", JSON, nullable=False),
     Column("setup", JSON, nullable=False),
+    person_column(),
 )
 
 trials = Table(

@@ -19,11 +19,22 @@ from sqlalchemy import (
 )
 
 metadata = MetaData()
+SIGNED = text("person != ''")
 
 
 def owned_by(name: str, target: str, **options: Any) -> Column[str]:
     """A reference whose row goes when the row it points to does."""
     return Column(name, Text, ForeignKey(target, ondelete="CASCADE"), **options)
+
+
+def person_column() -> Column[str]:
+    """The signed-in person whose row it is. It is empty if the row was made without sign-in."""
+    return Column("person", Text, nullable=False, server_default="")
+
+
+def person_index(name: str, *columns: Any) -> Index:
+    """It leaves out the rows made without sign-in, so that one local user never pays for it."""
+    return Index(name, "person", *columns, sqlite_where=SIGNED, postgresql_where=SIGNED)
 
 
 threads = Table(
@@ -38,6 +49,8 @@ threads = Table(
     Column("head_run_id", Text),
     Column("context", JSON(none_as_null=True)),
     owned_by("source_thread_id", "threads.id", index=True),
+    person_column(),
+    person_index("ix_threads_person", "origin", "updated_at"),
 )
 
 _OPEN = text("status IN ('running', 'paused') AND origin = 'chat'")
@@ -83,6 +96,8 @@ runs = Table(
     Column("draft", Text),
     Column("job_id", BigInteger),
     Column("live", JSON(none_as_null=True)),
+    person_column(),
+    person_index("ix_runs_person", "started_at"),
     Index("ix_runs_branches", "thread_id", "parent_run_id"),
     Index("ix_runs_agent", "agent", "started_at"),
     Index("ix_runs_origin", "origin", "started_at"),

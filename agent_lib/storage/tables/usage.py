@@ -38,6 +38,8 @@ usage_casts = Table(
 usage_totals = Table(
     "usage_totals",
     metadata,
+    # A run counts in the totals of everyone, which have no person, and again in its owner's.
+    Column("person", Text, primary_key=True),
     Column("grain", Text, primary_key=True),
     Column("period", Text, primary_key=True),
     Column("origin", Text, primary_key=True),

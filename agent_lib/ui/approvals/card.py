@@ -38,7 +38,7 @@ def approval_card(
     key = f"{key}:{approval.id}"
     with st.container(border=True, key=key):
         with st.container(horizontal=True, vertical_alignment="center"):
-            if select_key:
+            if select_key and shell.acts_as("approver"):
                 st.checkbox(details.title(approval), key=select_key)
             else:
                 st.markdown(details.title(approval), width="content")
@@ -46,7 +46,10 @@ def approval_card(
         details.show_request(approval)
         if approval.warning:
             st.warning(plain(approval.warning), icon=":material/repeat:")
-        _controls(approval, key, show_conversation)
+        if shell.acts_as("approver"):
+            _controls(approval, key, show_conversation)
+        else:
+            _waiting(approval, key, show_conversation)
 
 
 def is_being_edited(approval_id: str) -> bool:
@@ -84,7 +87,15 @@ def _controls(approval: Approval, key: str, show_conversation: bool) -> None:
     if draft.fault:
         st.error(plain(visible(draft.fault)), icon=":material/error:")
     if draft.agent_missing:
-        _offer_closing(approval, key)
+        _offer_closing(approval, key, "Close the run", "Its agent was no longer at hand.")
+
+
+def _waiting(approval: Approval, key: str, show_conversation: bool) -> None:
+    if show_conversation:
+        details.show_origin(approval, key)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(":orange-badge[:material/hourglass_top: Waiting for an approver]")
+        _offer_closing(approval, key, "Withdraw", "It was withdrawn.")
 
 
 def _choose(approval: Approval, draft: _Draft, key: str) -> Decision | None:
@@ -170,11 +181,11 @@ def _submit(approval: Approval, draft: _Draft, decision: Decision) -> None:
         st.rerun()
 
 
-def _offer_closing(approval: Approval, key: str) -> None:
+def _offer_closing(approval: Approval, key: str, label: str, reason: str) -> None:
     hint = "Ends this turn and runs nothing. The thread stays usable."
-    if st.button("Close the run", key=f"{key}:close", icon=":material/close:", help=hint):
+    if st.button(label, key=f"{key}:close", icon=":material/close:", help=hint):
         hookline = shell.hookline()
         # If it has been decided meanwhile, the run may be waiting on something not shown here.
         if hookline.approvals.get(approval.id).verdict is None:
-            hookline.runs.close(approval.run_id, reason="Its agent was no longer at hand.")
+            hookline.runs.close(approval.run_id, reason=reason)
         st.rerun()

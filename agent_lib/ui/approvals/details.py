@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -80,13 +81,22 @@ def show_origin(approval: Approval, key: str) -> None:
     if not panel.open:
         return
     with panel:
-        turns = hookline.threads.turns_to(approval.run_id, limit=_MESSAGES_SHOWN // 2)
+        try:
+            turns = hookline.threads.turns_to(approval.run_id, limit=_MESSAGES_SHOWN // 2)
+        except NotFound:  # It has just been decided, which ends an approver's view of it.
+            return
         for message in [each for turn in turns for each in turn.messages][-_MESSAGES_SHOWN:]:
             st.markdown(_said(message))
         with st.container(horizontal=True):
-            links.chat(approval.thread_id).show("Open the chat")
-            links.timeline(approval.run_id).show("Timeline")
+            show_links(approval, "Open the chat")
             links.approvals(approval.id).show("Link to this approval", icon=":material/link:")
+
+
+def show_links(approval: Approval, chat_label: str) -> None:
+    """None for an approver, unless the thread is their own."""
+    with suppress(NotFound):
+        links.chat(shell.hookline().threads.get(approval.thread_id).id).show(chat_label)
+        links.timeline(approval.run_id).show("Timeline")
 
 
 def _own_description(approval: Approval) -> str:

@@ -9,7 +9,7 @@ from agent_lib.records.approval_history import DECISIONS, OUTCOMES
 from agent_lib.records.approvals import Approval, Outcome, Verdict
 from agent_lib.records.errors import HooklineError, NotFound
 from agent_lib.records.runs import Run
-from agent_lib.ui import links, shell
+from agent_lib.ui import shell
 from agent_lib.ui.approvals import details
 from agent_lib.ui.palette import STATUS_LOOKS, Look
 from agent_lib.ui.text import plain
@@ -58,8 +58,7 @@ def outcome_card(approval: Approval, sequel: Sequel, *, key: str, in_full: bool 
             decided = f"{DECISIONS[verdict.decision]} by {details.line(verdict.by)}"
             st.caption(f"{decided} at {formats.moment(verdict.at)}")
             if sequel.exists:
-                links.chat(approval.thread_id).show("Chat")
-                links.timeline(approval.run_id).show("Timeline")
+                details.show_links(approval, "Chat")
         if in_full or sequel.can_continue:
             _show_record(approval, verdict)
         elif (args := _last_word(approval, verdict)) is not None:

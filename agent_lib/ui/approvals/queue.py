@@ -153,7 +153,9 @@ def _toolbar(view: _View, where: ApprovalFilter) -> None:
     shown = view.pending
     selected = _selected(shown)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if shown:
+        if shown and not shell.acts_as("approver"):
+            st.caption(f"{view.total:,} of yours pending", width="content")
+        elif shown:
             everything = len(selected) == len(shown)
             label = "Select none" if everything else f"Select these {len(shown)}"
             st.button(

@@ -89,6 +89,7 @@ def test_a_partly_recorded_graph_is_refused(compare):
         compare(builder.compile())
 
 
+@pytest.mark.both_databases
 def test_runs_stream_within_the_limit_and_can_be_stopped_from_elsewhere(
     hookline, provider, tmp_path
 ):
@@ -153,6 +154,7 @@ def test_costs_and_what_failures_lost_are_known_or_said_not_to_be(provider, comp
     assert rows[2]["ladder"] == "shaky ✕ connection lost (injected) → cheap ✓"
 
 
+@pytest.mark.both_databases
 def test_aligned_hooks_part_where_the_cause_is(hookline, provider, compare):
     @dynamic_prompt
     def polite(request):
@@ -176,6 +178,7 @@ def test_aligned_hooks_part_where_the_cause_is(hookline, provider, compare):
     ]
 
 
+@pytest.mark.both_databases
 def test_the_demo_shows_a_failure_a_fallback_and_a_retry(hookline):
     report = hookline.comparisons.run(None, DEMO_PLAN)
     alone, chain, retrying, slow = report.scores

@@ -1,0 +1,1 @@
+"""What each signed-in person may do."""

@@ -1,0 +1,1 @@
+"""Signing in, and keeping everything else behind it."""
