@@ -75,7 +75,7 @@ class Guards(Policy):
 
     def after_model(self, reply: AIMessage, chunks: Sequence[AIMessageChunk]) -> None:
         if (frame := current.get()) and not frame.aside:
-            self.execution.transcript.draft = []  # Whether the whole reply counts is up to the graph.
+            self.execution.transcript.draft = []  # The graph decides if the whole reply counts.
         if chunks:
             self._refuse_cut_off(reply, chunks)
         seen = set()
