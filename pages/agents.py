@@ -72,4 +72,5 @@ with tab:
     elif draft:
         workbench.definition(draft, versions[0])
     elif agent:
-        read_only(agent)
+        code = "This agent is code. Edit its file, and Hookline reloads it."
+        read_only(agent, code if editing else "Only admins edit agents.")

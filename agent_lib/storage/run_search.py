@@ -44,7 +44,7 @@ class RunFilter:
 def find(
     connection: Connection, wanted: RunFilter, person: str | None, limit: int, offset: int = 0
 ) -> list[RunRow]:
-    conditions = [*only(runs, person), *_conditions(wanted)]
+    conditions = list(_conditions(wanted, person))
     query = select(runs).where(*conditions)
     query = query.order_by(_NEWEST_FIRST).limit(limit).offset(offset)
     lists = list(_id_lists(connection, wanted))
@@ -89,12 +89,15 @@ def next_turn(connection: Connection, row: RunRow) -> str | None:
     return str(newest.id) if newest else None
 
 
-def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
+def _conditions(wanted: RunFilter, person: str | None) -> Iterator[ColumnElement[bool]]:
+    # An expression keeps the planner off a column's index, and so on the narrower one.
+    if person is not None:
+        yield from [runs.c.person.concat("") == person] if wanted.thread else only(runs, person)
     for column, value in (
         (runs.c.thread_id, wanted.thread),
         (runs.c.agent, wanted.agent),
         (runs.c.status, wanted.status),
-        (runs.c.origin, wanted.origin),
+        (runs.c.origin if person is None else runs.c.origin.concat(""), wanted.origin),
     ):
         if value:
             yield column == value

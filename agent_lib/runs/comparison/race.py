@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from itertools import product
 from typing import Any
 
+from agent_lib.agents.variants import is_scripted
 from agent_lib.records.comparisons import Comparison, Draft, Plan, Trial
 from agent_lib.records.errors import HooklineError, StorageError
 from agent_lib.records.runs import Trace
@@ -17,6 +18,7 @@ from agent_lib.runs.comparison.guards import ContenderGuards
 from agent_lib.runs.comparison.intercepts import intercept
 from agent_lib.runs.comparison.ladder import ladder_of, measure
 from agent_lib.runs.comparison.lineup import Lineup
+from agent_lib.runs.comparison.models import models_in
 from agent_lib.runs.comparison.source import Source
 from agent_lib.runs.comparison.tools import RecordedResults
 from agent_lib.runs.execution import Execution
@@ -49,8 +51,7 @@ class Race:
         self._db, self._executor, self._person = db, executor, person
         self._plan, self._lineup, self._source, self._read_only = plan, lineup, source, read_only
         self._contents: Sequence[Any] = [source.content] if source else plan.prompts
-        sizes = len(self._contents), plan.repeats, len(lineup.agents)
-        self._places = product(range(sizes[0]), range(sizes[1]), range(sizes[2]))
+        self._places = _in_turn(len(self._contents), plan.repeats, len(lineup.agents))
         self._going: dict[Place, Execution] = {}
         self._latest: dict[int, tuple[Place, Execution]] = {}
         self._met: set[str] = set()
@@ -61,8 +62,7 @@ class Race:
     def start(self, owner: str, on_end: Callable[[str], object]) -> None:
         plan, lineup, source = self._plan, self._lineup, self._source
         intercept(lineup.agents)
-        if not all(agent.scripted for agent in lineup.agents):
-            import_module("genai_prices")  # Or the first contender to answer would be timed on it.
+        _warm_up(lineup)
         comparison = Comparison(
             id=self.id,
             title=source.row.prompt if source else excerpt(self._scrubbed(plan.prompts[0]), 200),
@@ -200,6 +200,24 @@ class Race:
         trial = Trial(contender, prompt, repeat, run_id, measure(trace, ladder), ladder)
         with self._db.write() as connection:
             comparisons.add_trial(connection, self.id, trial)
+
+
+def _warm_up(lineup: Lineup) -> None:
+    """Do now what the first run would be timed on. No request is made."""
+    models = [each for agent in lineup.agents for each in models_in(agent)]
+    if not all(map(is_scripted, models)):
+        import_module("genai_prices.data")
+    for model, name in product(models, ("_client", "_async_client")):
+        # Anthropic's clients are built on first use. One that cannot be fails its own run.
+        with suppress(Exception):
+            getattr(model, name)
+
+
+def _in_turn(prompts: int, repeats: int, contenders: int) -> Iterator[Place]:
+    """Contenders take turns to start first, so that none is always the one to meet a cold cache."""
+    for turn, (prompt, repeat) in enumerate(product(range(prompts), range(repeats))):
+        for place in range(contenders):
+            yield prompt, repeat, (turn + place) % contenders
 
 
 def _copied(value: Any) -> Any:

@@ -122,7 +122,8 @@ class RecordedResults:
             self._used[key] += 1
         if (result := span.tool.result if span.tool else None) is None:
             kind, _, text = (span.error or "").partition(": ")
-            failed = Record(span.name, None, None, None, False, 0, "failed", error=(kind, text))
+            error = kind, text, "builtins"  # A trace does not keep the module of an error's class.
+            failed = Record(span.name, None, None, None, False, 0, "failed", error=error)
             return replay(failed, invocation)
         if invocation.call_id is None:
             return Substitute(_as_returned(invocation.tool, result.text))

@@ -40,9 +40,9 @@ def findings(agent: Agent) -> None:
         st.caption(":material/check_circle: The checks found nothing.")
 
 
-def read_only(agent: Agent) -> None:
-    """An agent that is code."""
-    st.caption("This agent is code. Edit its file, and Hookline reloads it.")
+def read_only(agent: Agent, why: str) -> None:
+    """An agent that is code, or that this person may not edit."""
+    st.caption(why)
     parts, order = st.columns([3, 2], gap="large")
     with order:
         findings(agent)

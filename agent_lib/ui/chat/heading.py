@@ -9,7 +9,7 @@ from agent_lib.api.threads import TITLE_CHARACTERS
 from agent_lib.records.runs import Thread
 from agent_lib.ui import shell
 from agent_lib.ui.chat import dialogs
-from agent_lib.ui.chat.place import Place, attempt
+from agent_lib.ui.chat.place import Place, succeeds
 from agent_lib.ui.text import plain
 
 
@@ -44,7 +44,7 @@ def _rename(thread: Thread) -> None:
     with st.form("rename", border=False):
         title = st.text_input("Title", thread.title, TITLE_CHARACTERS)
         rename = shell.hookline().threads.rename
-        if st.form_submit_button("Save", type="primary") and attempt(rename, thread.id, title):
+        if st.form_submit_button("Save", type="primary") and succeeds(rename, thread.id, title):
             dialogs.close()
 
 
@@ -55,6 +55,6 @@ def _delete(place: Place, thread: Thread) -> None:
         "history keeps only who decided what tool call, and when."
     )
     delete = shell.hookline().threads.delete
-    if st.button("Delete for good", type="primary") and attempt(delete, thread.id):
+    if st.button("Delete for good", type="primary") and succeeds(delete, thread.id):
         place.new_chat()
         dialogs.close()

@@ -84,7 +84,11 @@ def current() -> Place:
     return Place(address, query.get("agent") or shell.launch().agent)
 
 
-def attempt(action: Callable[..., object], *args: Any) -> bool:
+def attempt(action: Callable[..., object], *args: Any) -> None:
+    succeeds(action, *args)
+
+
+def succeeds(action: Callable[..., object], *args: Any) -> bool:
     """Run a button's action, which may be refused because another tab got there first."""
     try:
         action(*args)

@@ -1,6 +1,7 @@
 """The size of the context over a thread, and the tokens that each middleware added or saved."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 
@@ -52,7 +53,7 @@ def figure(sizes: Sequence[ContextSize], run_id: str) -> charts.Figure:
     xs = list(range(1, len(sizes) + 1))
     # Hundreds of bars would be thinner than a pixel, and slow to draw.
     few = len(sizes) <= _MOST_BARS
-    parts = [
+    parts: list[dict[str, Any]] = [
         {
             "name": label,
             "x": xs,

@@ -90,9 +90,7 @@ def test_a_partly_recorded_graph_is_refused(compare):
 
 
 @pytest.mark.both_databases
-def test_runs_stream_within_the_limit_and_can_be_stopped_from_elsewhere(
-    hookline, provider, tmp_path
-):
+def test_runs_stream_within_the_limit_and_can_be_stopped_from_elsewhere(hookline, provider, db):
     held = Reply("Half an answer", gate=threading.Event(), gate_after=1)
     provider.respond(lambda request: "Done" if request.text == "quick" else held)
     agent = hookline.load(create_agent(provider.model()))
@@ -101,7 +99,7 @@ def test_runs_stream_within_the_limit_and_can_be_stopped_from_elsewhere(
     until(lambda: [draft.text for draft in drafts(started.id)] == ["Half "] * 2)
     until(lambda: len(provider.requests) >= 5)
 
-    with Hookline(db=tmp_path / "hookline.db") as other:
+    with Hookline(db=db) as other:
         assert (other.comparisons.get(started.id).status, started.runs) == ("running", 10)
         stopped = other.comparisons.stop(started.id)
         assert (stopped.status, stopped.done, len(provider.requests)) == ("stopped", 5, 5)

@@ -1,3 +1,5 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -322,3 +324,34 @@ def test_what_pii_middleware_removes_is_kept_nowhere_even_with_it_off(
     assert "ada@" not in str(report.as_json())
     for file in tmp_path.glob("hookline.db*"):
         assert file.is_dir() or b"ada@example" not in file.read_bytes()
+
+
+@pytest.mark.parametrize("way", ["tool", "async tool", "hook"])
+def test_work_in_a_thread_pool_keeps_to_the_rules(trusting, compare, provider, way):
+    store, seen = InMemoryStore(), []
+
+    def work():
+        append.invoke({"line": "a"})
+        store.put(("notes",), "k", {"a": 1})
+        with pytest.raises(Exception, match="injected"):
+            provider.model("aside").invoke("Hi")
+        seen.append(store.get(("notes",), "k").value)
+
+    def pooled():
+        with ThreadPoolExecutor() as pool:
+            pool.submit(work).result()
+
+    async def awaited():
+        await asyncio.get_running_loop().run_in_executor(None, work)
+
+    consult = tool("consult", description="Ask.")(awaited if way == "async tool" else pooled)
+    hooks = [before_agent(lambda state, runtime: pooled())] * (way == "hook")
+    router = wrap_model_call(lambda request, handler: handler(request), name="Router")
+    stack = [*hooks, async_only if way == "async tool" else router]
+    graph = create_agent(provider.model(), [consult], middleware=stack, store=store)
+    scripted(provider, *[Call("consult", {})] * (way != "hook"), "Done")
+    compare(graph, contenders=SAME_MODEL, opened=trusting, faults=(Fault("aside", "500"),))
+    assert seen == [{"a": 1}] * 2
+    assert not LOG.exists()
+    assert store.search(("notes",)) == []
+    assert "aside" not in [request.model for request in provider.requests]

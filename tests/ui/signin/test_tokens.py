@@ -15,12 +15,18 @@ from agent_lib.records.comparisons import Contender, Plan
 from agent_lib.records.people import Person
 from agent_lib.ui.signin.sessions import COOKIE, Sessions
 from tests.support.browser import settle
-from tests.support.chat import Chat
+from tests.support.chat import Chat, png
 from tests.support.dashboard import Dashboard
 
 ROLES = {"ann": "member", "bob": "member", "pat": "approver", "root": "admin"}
 TOKENS = ",".join(f"{name}:{role}:{name * 16}" for name, role in ROLES.items())
 WRITE = 'write_file {"path": "payroll.txt", "content": "payroll"}'
+SEEING = """
+from langchain.agents import create_agent
+from langchain_core.language_models import FakeListChatModel
+
+graph = create_agent(FakeListChatModel(responses=["A photo"]))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +51,8 @@ def site(tmp_path_factory):
         "/timeline",
     ]
     env = {"HOOKLINE_SIGN_IN__TOKENS": TOKENS, "HOOKLINE_SIGN_IN__URL": "https://hookline.test"}
+    (folder / "seeing.py").write_text(SEEING)
+    (folder / "hookline.toml").write_text('[agents.seeing]\ntarget = "seeing.py:graph"')
     with Dashboard(cwd=folder, env=env) as server:
         yield SimpleNamespace(server=server, url=server.url, links=links, run=run)
     assert "annann" not in server.output
@@ -102,12 +110,21 @@ def test_links_show_their_owner_the_work_and_another_member_nothing(site, new_pa
 
 def test_a_download_is_only_for_the_person_it_was_made_for(site, new_page):
     ann = sign_in(new_page(), site.url + site.links[1], "ann")
-    bob = sign_in(new_page(), site.url, "bob")
+    pages = ann, sign_in(new_page(), site.url, "bob"), new_page()
+
+    def statuses(url):
+        return [page.request.get(url).status for page in pages]
+
     with ann.expect_download() as started:
         ann.get_by_role("button", name="JSON").click()
     assert b"payroll" in started.value.path().read_bytes()
-    url = started.value.url
-    assert [page.request.get(url).status for page in (ann, bob, new_page())] == [200, 404, 401]
+    assert statuses(started.value.url) == [200, 404, 401]
+    chat = Chat(ann)
+    visit(ann, f"{site.url}/?agent=seeing")
+    chat.attach(photo_png=png())
+    chat.ask("Look", "A photo")
+    image = chat.questions.get_by_alt_text("photo.png")
+    assert statuses(image.evaluate("image => image.src")) == [200, 404, 401]
 
 
 def test_a_session_that_ends_takes_its_open_tabs_with_it(site, new_page):
