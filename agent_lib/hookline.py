@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from agent_lib.agents.settings import load_settings
@@ -92,24 +92,15 @@ class Hookline:
 
         Call `instrument()` before the agents are built, or their hooks are not seen.
         """
-        from agent_lib.runs.recording import Recording
+        from agent_lib.runs.recording_session import RecordingSession
         from agent_lib.tracing.graph_calls import watching
         from agent_lib.tracing.instrument import instrument
 
         services = self._services
-        run_ids: list[str] = []
-
-        def observe(graph: "Graph", given: Any, config: Any) -> Recording:
-            recording = Recording(
-                services.db, services.owner, services.listeners, graph, given, config
-            )
-            if not recording.resumed or recording.run_id not in run_ids:
-                run_ids.append(recording.run_id)
-            return recording
-
         instrument()
-        with watching(observe):
-            yield run_ids
+        session = RecordingSession(services.db, services.owner, services.listeners)
+        with closing(session), watching(session.begin):
+            yield session.run_ids
 
     def work(self, concurrency: int = 32, ready: Callable[[], None] = lambda: None) -> None:
         """Be a worker until SIGINT or SIGTERM, then give the runs in progress time to end."""

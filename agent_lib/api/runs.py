@@ -86,14 +86,15 @@ class Runs(Section):
 
     def wait(self, run_id: str) -> Run:
         """The run, once it has ended or paused. Ctrl-C stops it."""
+        running: set[str] = set()
         try:
             while True:
                 if executor := self._services.running:
                     executor.wait(run_id)
-                running = self._db.fetch(lambda connection: runs.is_running(connection, run_id))
-                if not running and (run := self.get(run_id)).status != "running":
+                if run_id not in running and (run := self.get(run_id)).status != "running":
                     break
                 self._pause()
+                running = self._services.running_ids(_POLL_SECONDS)
         except KeyboardInterrupt:
             if executor := self._services.running:
                 executor.stop(run_id)

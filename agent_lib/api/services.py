@@ -3,12 +3,14 @@
 import getpass
 import logging
 import threading
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from agent_lib.agents.settings import Settings
 from agent_lib.records.errors import AgentChanged, InvalidInput
 from agent_lib.runs.recovery import recover
+from agent_lib.storage import runs
 from agent_lib.storage.database import Database
 from agent_lib.storage.owners import Owner
 from agent_lib.storage.sqlite import Sqlite
@@ -37,6 +39,8 @@ class Services:
         self._registry: Registry | None = None
         self._queue: Queue | None = None
         self._lock = threading.RLock()
+        self._polling = threading.Lock()
+        self._polled: tuple[float, set[str]] = (0.0, set())
         self._closed = threading.Event()
         self._upkeep: threading.Thread | None = None
 
@@ -98,6 +102,13 @@ class Services:
         """That version, if having it needs none of a user's code that is not imported yet."""
         registry = self._registry
         return registry.at(name, version) if registry and not registry.dormant(name) else None
+
+    def running_ids(self, max_age: float) -> set[str]:
+        """The runs in progress in any process. All who wait for one share the query."""
+        with self._polling:
+            if time.monotonic() - self._polled[0] > max_age:
+                self._polled = time.monotonic(), {row.id for row in self.db.fetch(runs.running)}
+            return self._polled[1]
 
     def recover(self) -> None:
         recover(self.db, self.owner)

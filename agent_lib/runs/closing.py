@@ -30,6 +30,7 @@ def end_run(
     status: RunStatus,
     error: str | None = None,
     failure: Failure | None = None,
+    at: float | None = None,
 ) -> bool:
     """Answer the run's open tool calls and set its status. True if `Database.erase` is due."""
     row = runs.row_of(connection, run_id)
@@ -42,9 +43,9 @@ def end_run(
         writer = ObjectWriter(row.thread_id)
         relayed = row.live and failure == "crashed" and row.live["after"] >= len(messages)
         draft = row.live["text"] if relayed else row.draft
-        for at, fields in reversed(list(_stand_ins(messages, records, draft, status))):
-            entries.insert(at, Entry(writer.put(dumps(fields))))
-            messages.insert(at, Message.from_fields(fields))
+        for place, fields in reversed(list(_stand_ins(messages, records, draft, status))):
+            entries.insert(place, Entry(writer.put(dumps(fields))))
+            messages.insert(place, Message.from_fields(fields))
         writer.flush(connection)
     answer = _answer(messages, entries) if status != "failed" else None
     runs.change(
@@ -53,7 +54,7 @@ def end_run(
         status=status,
         error=error,
         failure=failure,
-        ended_at=time.time(),
+        ended_at=at or time.time(),
         owner=None,
         draft=None,
         live=None,
@@ -164,7 +165,7 @@ def _fields(kind: str, text: str, why: StandIn) -> dict[str, Any]:
 
 def _answer(messages: Sequence[Message], entries: Sequence[Entry]) -> bytes | None:
     """The last reply, or the last result if a tool's result was the agent's last word."""
-    for message, entry in zip(reversed(messages), reversed(entries), strict=True):
+    for at, message in reversed(list(enumerate(messages))):
         if message.role in ("assistant", "tool") and message.stand_in in (None, "partial"):
-            return entry.key
+            return entries[at].key
     return None

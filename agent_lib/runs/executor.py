@@ -184,6 +184,8 @@ class Executor:
         load: Callable[[Execution], Any],
         guards: GuardsFactory = Guards,
     ) -> None:
+        if row.context_key and context == row.context:
+            load = partial(loading.with_context, self._db, load)
         execution = Execution(self._db, agent, row, packer, self._settings.limits, context, guards)
         job = Job(execution, self._release)
         with self._lock:

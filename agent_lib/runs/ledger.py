@@ -35,6 +35,8 @@ class Ending:
     raw_input: Any = None
     """The user's message, if the run paused before its PII middleware saw it."""
     keep_state: bool = True
+    at: float | None = None
+    """When, if that was before it is stored."""
 
 
 class Disowned(Halt):
@@ -59,7 +61,7 @@ class Ledger:
         self._recorder = recorder
         self._transcript = transcript
         self._saver = saver
-        self._began = recorder.now()
+        self._began = recorder.began
         self._lock = threading.Lock()
         self.ended = False
         self._draft: str | None = None
@@ -151,7 +153,7 @@ class Ledger:
         usage.add_spans(connection, run_id, self._recorder.spans)
         if ending.status != "paused":
             error = ending.error and self._packer.scrubber.error(ending.error)
-            return end_run(connection, run_id, ending.status, error, ending.failure)
+            return end_run(connection, run_id, ending.status, error, ending.failure, ending.at)
         settle_approvals(connection, run_id, ended=False)
         approvals.add(connection, ending.asks)
         runs.change(connection, run_id, status="paused", owner=None, draft=None, live=None)
@@ -171,7 +173,7 @@ class Ledger:
         total = Usage.total([runs.usage_of(row), *(span.usage for span in attempts if span.usage)])
         columns = {
             **vars(total),
-            "seconds": row.seconds + self._recorder.now() - self._began,
+            "seconds": row.seconds + ((ending and ending.at) or self._recorder.now()) - self._began,
             "span_count": row.span_count + len(spans),
             "model_calls": row.model_calls + len(attempts),
             "transcript": runs.pack_transcript(self._transcript.entries()),

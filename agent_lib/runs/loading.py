@@ -1,6 +1,6 @@
 """Loading what an execution starts from, and working out the graph's input."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
@@ -68,6 +68,14 @@ def _mend(execution: Execution, said: list[BaseMessage], has_state: bool) -> lis
     elif mends and mends[0].type == "remove":
         execution.recorder.guard("Stray tool results", "dropped results that answer no call")
     return mends
+
+
+def with_context(db: Database, load: Callable[[Execution], Any], execution: Execution) -> Any:
+    """Put back the keys that the stored context lacks, then load."""
+    with db.read() as connection:
+        restorer = Restorer(connection, execution.row.thread_id, execution.packer)
+        execution.context = restorer.value(execution.row.context_key)
+    return load(execution)
 
 
 def from_storage(db: Database, execution: Execution, reusable: Reusable) -> Any:

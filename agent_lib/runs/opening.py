@@ -22,7 +22,7 @@ from agent_lib.storage.database import Connection
 from agent_lib.storage.packing import Packer
 from agent_lib.storage.runs import Entry, RunRow
 from agent_lib.tracing.changes import plain
-from agent_lib.tracing.serializing import outline
+from agent_lib.tracing.serializing import packed_outline
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,9 @@ def open_run(
     message: BaseMessage | None,
     packer: Packer,
     owner: str,
+    **columns: Any,
 ) -> RunRow:
-    """Call `packer.objects.committed` after the transaction."""
+    """`columns` may give the run's id. Call `packer.objects.committed` after the transaction."""
     thread = threads.find(connection, request.thread_id)
     if thread and request.origin != "recorded":
         _check_free(connection, thread, agent)
@@ -65,11 +66,14 @@ def open_run(
             raise InvalidInput(f"Run {other.id} is not a turn of thread {request.thread_id}.")
         parent_run_id = other.parent_run_id
     packer.scrubber.spare([plain(request.context), plain(request.state)])
-    context = packer.scrubber.value(plain(request.context))
+    context = packer.scrubber.value(given := plain(request.context))
+    context_key = packer.put(given) if context != given else None
+    if thread and thread.head_run_id and given and given == thread.context:
+        context_key = runs.row_of(connection, thread.head_run_id).context_key
     version = packer.versions.of(message) if message else None
     said = [Message.from_fields(packer.scrubber.value(version.fields))] if version else []
     text = said[0].text if said else ""
-    run_id = new_id()
+    run_id = columns.pop("id", None) or new_id()
     person = people.person_of(connection, "thread", thread.id) if thread else request.person
     latest = {"head_run_id": run_id, "context": context}
     if thread is None:
@@ -99,12 +103,15 @@ def open_run(
         scripted=agent.scripted,
         prompt=excerpt(text, 200),
         context=context,
+        context_key=context_key,
         state=packer.scrubber.value(plain(request.state)),
-        outline=packer.put(outline(agent.graph)),
+        outline=packer.objects.put(packed_outline(agent.graph)),
         transcript=runs.pack_transcript([Entry(packer.key_of(version))] if version else []),
+        **columns,
     )
     packer.objects.flush(connection)
-    search.index(connection, run_id, said)
+    if request.origin != "recorded":  # Those are most often stored whole, at their end.
+        search.index(connection, run_id, said)
     return runs.row_of(connection, run_id)
 
 

@@ -23,7 +23,7 @@ class _Line:
 class Transcript:
     """The user's words and tool results stay as they first were. Replies follow their rewrites."""
 
-    def __init__(self, packer: Packer, tell: Callable[[Said], None]) -> None:
+    def __init__(self, packer: Packer, tell: Callable[[Said], None] | None) -> None:
         self._packer = packer
         self._tell = tell
         self._lines: dict[Any, _Line] = {}
@@ -121,6 +121,8 @@ class Transcript:
         return None if ran in proposed else ran
 
     def _announce(self, line: _Line) -> None:
+        if self._tell is None:
+            return
         scrubber = self._packer.scrubber
         message = Message.from_fields(scrubber.value(line.version.fields))
         self._tell(Said(replace(message, ran_with=scrubber.value(line.ran_with, pii=False))))

@@ -35,6 +35,9 @@ class Database:
         self.path = self.backend.path
         # Threads queue here rather than in SQLite's busy handler, which polls and is not fair.
         self._writing = threading.RLock()
+        self._batch = threading.local()
+        self.before_reading: list[Callable[[], None]] = []
+        """Those who hold writes back store them when called, so that a reader here sees them."""
         try:
             self._prepare()
         except BaseException:
@@ -43,6 +46,8 @@ class Database:
 
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view. Do not nest transactions."""
+        for catch_up in list(self.before_reading):
+            catch_up()
         lock = self._writing if self.backend.one_connection else nullcontext()
         return self._transaction(self.backend.begin_read, lock)
 
@@ -55,7 +60,18 @@ class Database:
 
     def write(self) -> AbstractContextManager[Connection]:
         """A transaction that excludes every other writer from its start."""
+        if joined := getattr(self._batch, "connection", None):
+            return nullcontext(joined)
         return self._transaction(self.backend.begin_write, self._writing)
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Make one transaction of all that this thread writes inside the block."""
+        with self.write() as self._batch.connection:
+            try:
+                yield
+            finally:
+                self._batch.connection = None
 
     def jot(self) -> AbstractContextManager[Connection]:
         """A quick transaction for what a crash may lose. Let it change one row."""

@@ -24,7 +24,6 @@ _BY_ID = select(runs).where(runs.c.id == bindparam("run_id"))
 _RUNNING = select(runs.c.id, runs.c.owner, runs.c.stop_requested).where(runs.c.status == "running")
 _HAS_CHECKPOINT = select(checkpoints.c.run_id).where(checkpoints.c.run_id == bindparam("run_id"))
 _DROP_RAW_INPUT = delete(raw_inputs).where(raw_inputs.c.run_id == bindparam("run_id"))
-_STATUS = select(runs.c.status).where(runs.c.id == bindparam("run_id"))
 _INSERT = insert(runs)
 _UPDATE = update(runs).where(runs.c.id == bindparam("run_id"))
 _UPDATE_OWNED = update(runs).where(
@@ -67,10 +66,6 @@ def row_of(connection: Connection, run_id: str) -> RunRow:
 
 def get(connection: Connection, run_id: str) -> Run:
     return records_of(connection, [row_of(connection, run_id)])[0]
-
-
-def is_running(connection: Connection, run_id: str) -> bool:
-    return bool(connection.scalar(_STATUS, {"run_id": run_id}) == "running")
 
 
 def usage_of(row: RunRow) -> Usage:

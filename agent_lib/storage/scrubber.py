@@ -200,6 +200,9 @@ def _secrets_in(environment: tuple[tuple[str, str], ...]) -> dict[str, str]:
     for name, value in environment:
         if _SECRET_NAME.search(name) or (name.endswith("_KEY") and _RANDOM.fullmatch(value)):
             found[name] = value
+        elif name.upper().endswith(("_TOKENS", "_API_KEYS")):
+            listed = (part for part in re.split(r"[\s,:]", value) if len(part) >= 32)
+            found |= {f"{name} {at}": part for at, part in enumerate(listed)}
         elif match := _URL_PASSWORD.search(value):
             found[name] = match[2]
     return {name: value for name, value in found.items() if _is_secret(value)}

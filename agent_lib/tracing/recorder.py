@@ -92,6 +92,7 @@ class Recorder:
         self._unsaved: dict[int, LiveSpan] = {}
         self._lock = threading.Lock()
         self._epoch = time.time() - time.perf_counter()
+        self.began = self.now()
 
     def now(self) -> float:
         return self._epoch + time.perf_counter()
@@ -106,7 +107,9 @@ class Recorder:
     ) -> LiveSpan:
         with self._lock:
             number = self._first_id + len(self.spans)
-            span = LiveSpan(number, parent and parent.id, kind, name, hook, agent, self.now())
+            span = LiveSpan(
+                number, parent.id if parent else None, kind, name, hook, agent, self.now()
+            )
             self.spans.append(span)
             self._unsaved[number] = span
         return span

@@ -47,12 +47,12 @@ class ModelRequestView:
             texts = [text_of(self.system or ""), text_of(new.system or "")]
             if texts[0] == texts[1]:
                 texts = [plain(self.system), plain(new.system)]
-            yield Change("system_prompt", "in", f"{verb} the system prompt", *texts)
+            yield Change("system_prompt", "in", f"{verb} the system prompt", texts[0], texts[1])
         yield from message_changes(self.messages.versions, new.messages.versions, "in")
         if not same(self.tools, new.tools):
             yield from _tool_changes(self.tools, new.tools)
         if not same(self.format, new.format):
-            formats = map(_describe_format, (self.format, new.format))
+            formats = _describe_format(self.format), _describe_format(new.format)
             yield Change("response_format", "in", "changed the response format", *formats)
         if not same(self.settings, new.settings):
             before, after = difference(self.settings, new.settings)
@@ -129,7 +129,7 @@ class ResponseView:
         self.commands = [_without_results(part) for part in parts if isinstance(part, Command)]
         if isinstance(parts[0], Command):
             self.commands[0] = parts[0]
-        found = [response] if isinstance(response, BaseMessage) else getattr(response, "result", 0)
+        found = [response] if isinstance(response, BaseMessage) else getattr(response, "result", [])
         self.messages = list(map(versions.of, found or messages_in(response)))
         self.structured = shadow(getattr(response, "structured_response", None))
 

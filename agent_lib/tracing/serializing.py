@@ -1,11 +1,15 @@
 """Live spans, and the outline of their agent, in the form in which they are stored."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from agent_lib.storage.packing import Packer
 from agent_lib.storage.traces import CHANGE_FIELDS
+from agent_lib.storage.unpacking import dumps
 from agent_lib.tracing.blueprint import Graph, blueprint_of, hooks_of, tools_of
 from agent_lib.tracing.recorder import LiveSpan, harmless
+
+_outlines: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
 
 
 @harmless
@@ -43,7 +47,15 @@ def pack_span(span: LiveSpan, packer: Packer) -> list[Any]:
     ]
 
 
-def outline(graph: Graph) -> dict[str, Any]:
+def packed_outline(graph: Graph) -> bytes:
+    """Names from the agent's code, which need no scrubbing and are the same for every run."""
+    shape = getattr(graph, "builder", graph)
+    if shape not in _outlines:
+        _outlines[shape] = dumps(_outline(graph))
+    return _outlines[shape]
+
+
+def _outline(graph: Graph) -> dict[str, Any]:
     blueprint = blueprint_of(graph)
     stack = blueprint.middleware if blueprint else ()
     edges: set[tuple[str, str]] = set()

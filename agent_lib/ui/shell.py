@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -123,23 +124,29 @@ def _open(db: str | None) -> "Hookline":
 
 
 def warm_up() -> None:
-    """Do in the background what the first message and the first chart would wait for."""
+    """Do in the background what the first message would wait for."""
 
     def work() -> None:
         # The page that needs the agent meets the same error, and shows it.
         with suppress(HooklineError):
             unrestricted().load(launch().agent)
-        _import_chart_libraries()
-        # Streamlit collects garbage after every rerun, which would walk all these modules.
-        gc.collect()
-        gc.freeze()
+        _freeze()
 
     threading.Thread(target=work, name="hookline-warm-up", daemon=True).start()
 
 
+def _freeze() -> None:
+    """Streamlit collects garbage after every rerun, which would walk every module imported."""
+    gc.collect()
+    gc.freeze()
+
+
+@cache
 def _import_chart_libraries() -> None:
+    """They take 75 MiB, which someone who only chats never needs."""
     for name in ("pandas", "pyarrow", "plotly.graph_objects"):
         import_module(name)
+    _freeze()
 
 
 def navigation() -> st.Page:
@@ -169,7 +176,7 @@ def navigation() -> st.Page:
     )
     _follow_pending(pending)
     if page is not pages[HOME]:
-        # Plotly takes pandas from `sys.modules`, even while the warm-up is half way through it.
+        # Plotly takes pandas from `sys.modules`, even while another tab is half way through it.
         _import_chart_libraries()
     return page
 

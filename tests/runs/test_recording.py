@@ -2,12 +2,14 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, before_model
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from agent_lib import Hookline
 from agent_lib.records.errors import InvalidInput
 from tests.support.stacks import Adder, build, layer, said, spans_of, stored_bytes
+from tests.support.team import eventually
 
 GIVEN = {"messages": [("user", "Add")]}
 
@@ -76,6 +78,20 @@ def test_threads_and_interleaved_streams_do_not_mix(hookline):
         list(pool.map(graph.invoke, [GIVEN] * 3))
         list(zip(graph.stream(GIVEN), graph.stream(GIVEN), strict=True))
     assert [len(hookline.traces.get(each).spans) for each in run_ids] == [12] * 5
+
+
+def test_a_slow_run_shows_in_another_process_while_it_goes_on(hookline, db):
+    @before_model
+    def wait_to_be_seen(state, runtime):
+        [thread] = eventually(dashboard.threads.recent)
+        seen.append(dashboard.runs.get(thread.head_run_id).status)
+
+    seen = []
+    with Hookline(db=db) as dashboard, hookline.record() as run_ids:
+        build(middleware=[wait_to_be_seen]).invoke(GIVEN)
+        assert eventually(lambda: dashboard.runs.get(run_ids[0]).answer) == "It is 3."
+        assert len(dashboard.traces.get(run_ids[0]).spans) == 5
+    assert seen == ["running", "running"]
 
 
 def test_pii_is_withheld_from_a_recording_too(hookline):

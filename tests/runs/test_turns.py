@@ -25,7 +25,7 @@ from agent_lib import Hookline, instrument
 from agent_lib.records.errors import InvalidInput
 from agent_lib.records.events import Activity, Progress, Restart, Said, Token
 from tests.support.provider import Call, Reply
-from tests.support.stacks import build, said, spans_of
+from tests.support.stacks import build, said, spans_of, stored_bytes
 
 pytestmark = pytest.mark.both_databases
 
@@ -180,6 +180,18 @@ class Context:
 def whoami(runtime: ToolRuntime[Context]) -> str:
     """Name the user."""
     return runtime.context.user
+
+
+def test_a_key_in_the_context_is_not_stored_and_still_reaches_later_turns(
+    hookline, db, provider, monkeypatch
+):
+    monkeypatch.setenv("CRM_TOKEN", "crm-9f8e7d6c5b4a")
+    provider.respond(lambda r: "Done." if r.messages[-1]["role"] == "tool" else Call("whoami"))
+    agent = hookline.load(build(provider.model(), tools=[whoami], context_schema=Context))
+    for context in ({"user": "crm-9f8e7d6c5b4a"}, None, None):
+        hookline.ask(agent, "Who?", thread_id="t", context=context)
+        assert provider.requests[-1].text == "crm-9f8e7d6c5b4a"
+    assert b"crm-9f8e" not in stored_bytes(db)
 
 
 def test_an_agent_with_no_context_schema_finds_the_context_in_its_config(hookline, provider):

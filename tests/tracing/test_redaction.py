@@ -200,6 +200,7 @@ def test_a_deep_agent_and_its_subagent(hookline, provider, place):
 
 def test_keys_and_connection_passwords(hookline, provider, monkeypatch):
     monkeypatch.setenv("SEARCH_API_KEY", "env-5ecret-9f8e7d6c")
+    monkeypatch.setenv("HOOKLINE_SIGN_IN__TOKENS", f"support:member:{'t0ken' * 7}")
     monkeypatch.setenv("OLLAMA_API_KEY", "ollama")
 
     @tool
@@ -210,9 +211,9 @@ def test_keys_and_connection_passwords(hookline, provider, monkeypatch):
     provider.reply(Reply(status=401, error="Bad key sk-inline-123456789"), Call("query"))
     agent = hookline.load(build(provider.model(api_key="sk-inline-123456789"), tools=[query]))
     assert "Bad key [SECRET]" in hookline.ask(agent, "Hi").error
-    run = hookline.ask(agent, "I use ollama")
+    run = hookline.ask(agent, f"I use ollama in support, as {'t0ken' * 7}")
     assert run.error == "OSError: [SECRET] failed at postgresql://app:[SECRET]@db/main"
-    assert run.prompt == "I use ollama"
+    assert run.prompt == "I use ollama in support, as [SECRET]"
     assert not any(map(kept_anywhere, ["sk-inline", "env-5ecret", "hunter2pw"]))
 
 

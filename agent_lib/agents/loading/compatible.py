@@ -90,4 +90,6 @@ class _LastUsage:
 
     def release(self) -> Iterator[ChatGenerationChunk]:
         if self._usage:
-            yield ChatGenerationChunk(message=AIMessageChunk("", usage_metadata=self._usage))
+            yield ChatGenerationChunk(
+                message=AIMessageChunk(content="", usage_metadata=self._usage)
+            )

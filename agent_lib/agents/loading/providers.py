@@ -57,7 +57,7 @@ class Recipe:
         if self.config.price:
             model.metadata[MODEL_PRICE] = self.config.price.model_dump(exclude_none=True)
         if profile := self._profile():
-            model.profile = {**(model.profile or {}), **profile}  # type: ignore[typeddict-item]
+            model.profile = {**(model.profile or {}), **profile}  # type: ignore[assignment]
         return model
 
     def source(self) -> str:

@@ -16,7 +16,7 @@ from pathlib import Path
 from warnings import catch_warnings
 
 _LIBRARIES = tuple(
-    Path(path).resolve()
+    Path(str(path)).resolve()
     for path in (
         *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
         *site.getsitepackages(),

@@ -108,7 +108,7 @@ def _homes_of(package: str) -> list[Path]:
         spec = find_spec(package)
     except ValueError:
         return []
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [Path(place).resolve().parent for place in places if place]
 
 

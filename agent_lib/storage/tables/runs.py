@@ -88,6 +88,8 @@ runs = Table(
     Column("prompt", Text, nullable=False),
     Column("badges", JSON(none_as_null=True)),
     Column("context", JSON(none_as_null=True)),
+    # If `context` held a key: the object from which the process that has the key restores it.
+    Column("context_key", LargeBinary),
     Column("state", JSON(none_as_null=True)),
     Column("structured_response", JSON(none_as_null=True)),
     Column("outline", LargeBinary),
