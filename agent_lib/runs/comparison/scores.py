@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from agent_lib.records import formats
@@ -10,8 +10,9 @@ from agent_lib.records.comparisons import Comparison, Contender, Measures, Score
 from agent_lib.records.usage import Usage
 
 _FEW_RUNS = 5
-_SAME_TIME = 1.1
-"""Medians within this ratio of each other are called a tie."""
+_SAME_SHARE, _SAME_SECONDS = 0.1, 0.05
+"""Medians as close as either of these are called a tie."""
+_FASTEST, _CHEAPEST = "Fastest of those", "Cheapest of those"
 
 
 @dataclass(frozen=True)
@@ -59,43 +60,32 @@ def spread(values: Iterable[float | None]) -> Spread:
 
 def findings(scores: Sequence[Score]) -> list[Finding]:
     """The most reliable contenders, then the fastest and the cheapest among those."""
-    answering = [at for at, each in enumerate(scores) if each.answered]
-    if not answering:
+    if not any(each.answered for each in scores):
         return [Finding("Most reliable", (), "No contender answered")]
-
-    def best(among: Sequence[int], by: Callable[[Score], float], within: float = 1) -> list[int]:
-        ranked = sorted(among, key=lambda at: by(scores[at]))
-        return [at for at in ranked if by(scores[at]) <= by(scores[ranked[0]]) * within]
-
-    reliable = best(answering, lambda each: -each.answered / each.runs)
-    fast = best(reliable, lambda each: each.seconds.p50 or 0, _SAME_TIME)
-    found = [
-        Finding("Most reliable", tuple(reliable), f"{success(scores[reliable[0]])} answered"),
-        Finding("Fastest of those", tuple(fast), timing(scores[fast[0]].seconds)),
+    rates = {at: each.answered / each.runs for at, each in enumerate(scores) if _ranked(each)}
+    if len(rates) < 2:
+        return [Finding("Most reliable", (), "Fewer than two contenders can be ranked")]
+    if not (top := max(rates.values())):
+        return [Finding("Most reliable", (), "No contender that can be ranked answered")]
+    reliable = tuple(at for at, rate in rates.items() if rate == top)
+    return [
+        Finding("Most reliable", reliable, f"{success(scores[reliable[0]])} answered"),
+        _fastest(scores, reliable),
+        _cheapest(scores, reliable),
     ]
-    if any(scores[at].usage.unpriced or scores[at].cost_per_answer is None for at in reliable):
-        return [
-            *found,
-            Finding(
-                "Cheapest of those", (), "Unknown: a model has no price, or reported no tokens"
-            ),
-        ]
-    cheap = best(reliable, lambda each: each.cost_per_answer or 0, 1.001)
-    cheap = [at for at in cheap if scores[at].cost_is_whole or not scores[at].usage.cost] or cheap
-    detail = f"{cost_per_answer(scores[cheap[0]])} an answer"
-    return [*found, Finding("Cheapest of those", tuple(cheap), detail)]
 
 
 def leader(scores: Sequence[Score]) -> str | None:
-    """A sentence, if one contender is among the best in every respect that is known."""
+    """A sentence, if all can be ranked and one is among the best in every known respect."""
     found = [finding for finding in findings(scores) if finding.winners]
     best = set.intersection(*(set(finding.winners) for finding in found)) if found else set()
-    if len(best) != 1:
+    if len(best) != 1 or not all(map(_ranked, scores)):
         return None
     at = best.pop()
     claim = "no contender answered more often"
     if len(found[0].winners) > 1:
-        claim += f", and none as reliable was {'faster or cheaper' if found[2:] else 'faster'}"
+        better = ("faster" if each.title == _FASTEST else "cheaper" for each in found[1:])
+        claim += f", and none as reliable was {' or '.join(better)}"
     few = " So few runs may mislead: add prompts or repeats." * (scores[at].runs < _FEW_RUNS)
     return f"Contender {at + 1} ({scores[at].contender.label}) leads: {claim}.{few}"
 
@@ -104,8 +94,13 @@ def cautions(comparison: Comparison, scores: Sequence[Score]) -> Iterator[str]:
     """What the figures alone would hide."""
     for each in scores:
         name = each.contender.label
+        if not each.runs:
+            yield f"{name}: no run finished, so it is not ranked."
         for router, times in each.overridden_by.items():
-            yield f"{name}: {router} overrode the model in {times:,} of {_runs(each)}."
+            yield (
+                f"{name}: {router} overrode the model in {times:,} of {_runs(each)}, "
+                "so it is not ranked."
+            )
         if times := each.outcomes.get("error as answer", 0):
             yield (
                 f"{name}: middleware turned the model's error into the answer in {times:,} of "
@@ -150,6 +145,8 @@ def timing(times: Spread) -> str:
 def cost_per_answer(each: Score) -> str:
     if not each.answered:
         return "—"
+    if not each.attempts:
+        return "no model calls"
     if each.cost_per_answer is None:
         return "no price" if each.usage.unpriced else formats.NOT_REPORTED
     return "at least " * (not each.cost_is_whole) + formats.cost(each.cost_per_answer)
@@ -163,6 +160,39 @@ def lost(each: Score) -> str:
     if each.lost_unknown:
         cost = f"at least {cost}" if each.lost_cost else f"cost {formats.NOT_REPORTED}"
     return f"{formats.duration(each.lost_seconds)}, {cost}"
+
+
+def _ranked(each: Score) -> bool:
+    return bool(each.runs) and not each.overridden_by
+
+
+def _fastest(scores: Sequence[Score], among: Sequence[int]) -> Finding:
+    times = {at: scores[at].seconds for at in among}
+    if len(among) > 1 and any(each.n < _FEW_RUNS for each in times.values()):
+        return Finding(_FASTEST, (), f"Too few runs to tell: each needs {_FEW_RUNS} answers")
+    order = sorted(among, key=lambda at: times[at].p50 or 0)
+    best = times[order[0]]
+    tied = tuple(at for at in order if not _slower(times[at], best))
+    return Finding(_FASTEST, tied, timing(best))
+
+
+def _slower(times: Spread, best: Spread) -> bool:
+    # For normal times, 1.5 * (p95 - p50) / sqrt(n) is two standard errors of the median.
+    errors = (1.5 * ((s.p95 or 0) - (s.p50 or 0)) / math.sqrt(s.n) for s in (times, best))
+    least = best.p50 or 0
+    return (times.p50 or 0) - least > max(least * _SAME_SHARE, _SAME_SECONDS, math.hypot(*errors))
+
+
+def _cheapest(scores: Sequence[Score], among: Sequence[int]) -> Finding:
+    if not any(scores[at].attempts for at in among):
+        return Finding(_CHEAPEST, (), "No model was called")
+    costs = {at: scores[at].cost_per_answer if scores[at].attempts else 0 for at in among}
+    if None in costs.values() or any(scores[at].usage.unpriced for at in among):
+        return Finding(_CHEAPEST, (), "Unknown: a model has no price, or reported no tokens")
+    order = sorted(among, key=lambda at: costs[at] or 0)
+    cheap = [at for at in order if (costs[at] or 0) <= (costs[order[0]] or 0) * 1.001]
+    cheap = [at for at in cheap if scores[at].cost_is_whole or not scores[at].usage.cost] or cheap
+    return Finding(_CHEAPEST, tuple(cheap), f"{cost_per_answer(scores[cheap[0]])} an answer")
 
 
 def _runs(each: Score) -> str:
