@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from langchain.agents.middleware import (
     FilesystemFileSearchMiddleware,
     LLMToolEmulator,
-    LLMToolSelectorMiddleware,
     TodoListMiddleware,
 )
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -23,6 +22,7 @@ from agent_lib.agents.catalogue.entry import (
 )
 from agent_lib.agents.catalogue.scope import Scope
 from agent_lib.agents.middleware import Subagent
+from agent_lib.agents.middleware.selection import LenientToolSelector
 from agent_lib.agents.recipe import Call, Source
 
 
@@ -63,7 +63,7 @@ class ToolSelector(Entry):
     def recipe(self, scope: Scope) -> Call:
         # With no model of its own it follows the request's, and so a router or a fallback.
         model = {"model": scope.chat_model(self.model)} if self.model else {}
-        return Call(LLMToolSelectorMiddleware, **model, **self.options("model"))
+        return Call(LenientToolSelector, **model, **self.options("model"))
 
 
 class ToolEmulator(Entry):
