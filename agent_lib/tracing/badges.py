@@ -39,5 +39,10 @@ def _kind(span: LiveSpan, change: Change) -> BadgeKind | None:
     ):
         return "summary"
     if change.kind == "messages_removed" and "Summariz" not in span.name:
-        return "trim"
+        # Dropping a reply, or the message that it turns away, shortens no history.
+        return None if change.direction == "out" or any(map(_ends, span.changes)) else "trim"
     return None
+
+
+def _ends(change: Change) -> bool:
+    return change.kind == "jump" and bool(change.taken) and change.after in ("end", "__end__")

@@ -114,7 +114,8 @@ def _save_bar(draft: Draft, current: Version, valid: bool) -> None:
     name, changed = current.name, draft.changed
     with st.container(horizontal=True, vertical_alignment="center"):
         # Enabled even with no changes: text that is being typed counts only once the click lands.
-        if st.button("Save as new version", type="primary" if changed and valid else "secondary"):
+        # Its type never changes: the browser would replace it in the middle of that click.
+        if st.button("Save as new version", "agent-save", type="primary"):
             if changed and valid:
                 saved = hookline().agents.save(name, draft.table)
                 drop_draft(name)

@@ -11,7 +11,9 @@ _OPEN = "chat_dialog"
 def button(label: str, title: str, about: str, body: Callable[[], None], **options: Any) -> None:
     """A button that opens `body` in a dialog, for as long as `about` stays the same."""
     name = label, about
-    st.button(label, on_click=st.session_state.update, args=({_OPEN: name},), **options)
+    st.button(
+        label, f"dialog_{title}", on_click=st.session_state.update, args=({_OPEN: name},), **options
+    )
     if st.session_state.get(_OPEN) == name:
         st.dialog(title, on_dismiss=_forget)(body)()
 

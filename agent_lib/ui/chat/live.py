@@ -58,7 +58,9 @@ def stop_button(run: Run) -> None:
     # Streamlit's own Stop button would end the following, and not the run.
     st.html("<style>[data-testid=stStatusWidget] button { display: none }</style>")
     stop, icon = shell.hookline().runs.stop, ":material/stop_circle:"
-    st.button("Stop", icon=icon, size="small", on_click=attempt, args=(stop, run.run_id))
+    st.button(
+        "Stop", "chat_stop", icon=icon, size="small", on_click=attempt, args=(stop, run.run_id)
+    )
 
 
 @st.fragment(run_every=0.1)

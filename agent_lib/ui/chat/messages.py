@@ -26,6 +26,8 @@ _STAND_INS: dict[StandIn | None, tuple[str, str]] = {
     "failed": ("failed", ":material/error:"),
     "result_lost": ("ran, but the turn ended", ":material/warning:"),
 }
+# LangChain's tool call limit answers the calls that it refuses with errors that begin so.
+_OVER_LIMIT = ("Tool call limit exceeded. Do not", "Execution stopped before this tool call could")
 _TODO_ICONS = {
     "completed": ":green[:material/check_circle:]",
     "in_progress": ":blue[:material/pending:]",
@@ -139,6 +141,8 @@ def _step(step: Step, key: str | None, waiting: str) -> None:
         note, icon = waiting, ":material/hourglass_top:"
     elif result.stand_in in _STAND_INS:
         note, icon = _STAND_INS[result.stand_in]
+    elif result.failed and result.text.startswith(_OVER_LIMIT):
+        note, icon = "not run: over the limit", ":material/block:"
     elif result.failed:
         note, icon = "returned an error", ":material/error:"
     else:

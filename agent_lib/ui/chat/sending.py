@@ -14,7 +14,7 @@ from agent_lib.ui.chat import inputs, messages
 from agent_lib.ui.chat.place import Place
 from agent_lib.ui.text import plain
 
-_INPUT = "chat_input"
+_BOX = "chat_box"
 _UNSENT = "chat_unsent"
 _MEGABYTE = 2**20
 
@@ -36,9 +36,18 @@ class _Unsent:
     error: HooklineError
 
 
+@dataclass
+class _Box:
+    """The message box. A new key empties it, so that a draft stays out of other threads."""
+
+    thread_id: str | None = None
+    key: str = field(default_factory=lambda: f"chat_input_{uuid4().hex}")
+
+
 def send(place: Place, message: Outgoing, reject_pending: bool = False) -> None:
     # A click elsewhere ends this script at its next use of the session, so those uses come first.
     hookline, unsent, chosen = shell.hookline(), _unsent(), inputs.chosen_for(place)
+    box = _box()
     unsent.pop(message.id, None)
     try:
         attached = [hookline.threads.attach(name, data) for name, data in message.files]
@@ -59,6 +68,7 @@ def send(place: Place, message: Outgoing, reject_pending: bool = False) -> None:
         unsent[message.id] = _Unsent(place, message, error.with_traceback(None))
         return
     chosen.context = chosen.state = None
+    box.thread_id = run.thread_id
     place.open_thread(run.thread_id)
 
 
@@ -70,14 +80,17 @@ def send_again(place: Place, turn: Turn, model: str | None = None) -> None:
 def composer(place: Place) -> None:
     """Call this outside any container, or the page does not scroll with the answer."""
     limit = shell.hookline().settings.limits.attachment_bytes
+    if _box().thread_id != place.thread_id and not place.missing:
+        st.session_state[_BOX] = _Box(place.thread_id)
+    key = _box().key
     st.chat_input(
         "This thread is read-only" if place.read_only else "Send a message",
-        key=_INPUT,
+        key=key,
         accept_file="multiple",
         max_upload_size=-(-limit // _MEGABYTE),
         disabled=place.read_only,
         on_submit=_submit,
-        args=(place,),
+        args=(place, key),
     )
 
 
@@ -89,8 +102,8 @@ def unsent_messages(place: Place, paused: bool) -> None:
                 _unsent_card(place, unsent, paused)
 
 
-def _submit(place: Place) -> None:
-    if value := st.session_state[_INPUT]:
+def _submit(place: Place, key: str) -> None:
+    if value := st.session_state[key]:
         files = tuple((file.name, file.getvalue()) for file in value.files)
         send(place, Outgoing(value.text, files))
 
@@ -125,12 +138,17 @@ def _unsent_card(place: Place, unsent: _Unsent, paused: bool) -> None:
 
 
 def _put_back(message: Outgoing) -> None:
-    st.session_state[_INPUT] = message.text
+    st.session_state[_box().key] = message.text
     _forget(message)
 
 
 def _forget(message: Outgoing) -> None:
     _unsent().pop(message.id, None)
+
+
+def _box() -> _Box:
+    box: _Box = st.session_state.setdefault(_BOX, _Box())
+    return box
 
 
 def _unsent() -> dict[str, _Unsent]:

@@ -1,6 +1,7 @@
 """A thread's turns, with what can be done to each."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -32,6 +33,7 @@ _BADGES: dict[BadgeKind, tuple[str, str]] = {
     "limit": ("Limit", ":material/speed:"),
     "guard": ("Guard", ":material/shield:"),
 }
+_PII_TYPE = re.compile(r"PIIMiddleware\[(.+?)\]")
 _MARKERS: dict[BadgeKind, str] = {
     "summary": "Here earlier messages were summarized for the model. You still see them all.",
     "trim": "Here messages were trimmed from the model's context. You still see them all.",
@@ -59,7 +61,9 @@ def show(place: Place, turns: Sequence[Turn]) -> None:
     with st.container(horizontal_alignment="center"):
         if turns[0].run.parent_run_id:
             label, icon = "Load earlier messages", ":material/history:"
-            st.button(label, icon=icon, on_click=_load_earlier, args=(place, len(turns)))
+            st.button(
+                label, "chat_earlier", icon=icon, on_click=_load_earlier, args=(place, len(turns))
+            )
     slots = [st.container() for _ in turns]
     # Newest first, so that the first token does not wait for the history.
     for slot, turn in zip(reversed(slots), reversed(turns), strict=True):
@@ -219,6 +223,8 @@ def _footer(place: Place, turn: Turn, free: bool, last: bool) -> None:
             st.caption(plain(" · ".join(answer_facts(run))), width="content")
             for badge in run.badges:
                 label, icon = _BADGES[badge.kind]
+                if pii := _PII_TYPE.match(badge.text):
+                    label += f": {plain(pii[1])}"
                 link = links.timeline(run.run_id, badge.span_id)
                 link.show(f":orange-badge[{icon} {label}]", icon=None, help=plain(badge.text))
         for badge in run.badges:

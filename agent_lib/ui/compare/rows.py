@@ -22,6 +22,9 @@ from agent_lib.ui import shell
 
 T = TypeVar("T")
 
+KEPT: dict[str, Any] = {"persist_state": "session"}
+"""For a widget whose value outlasts a visit to another page."""
+
 _MOST_FAULTS = 12
 _UNCHANGED, _PREVIOUS, _WITHOUT = "As it is", "Previous version", "Without "
 _SCOPES: dict[Literal["model", "chain"], str] = {
@@ -61,7 +64,7 @@ def faults(scope: str, models: Sequence[str], given: Sequence[Fault]) -> tuple[F
 def forget() -> None:
     """Have the rows start again from what they are next given."""
     for key in list(st.session_state):
-        if str(key).startswith(("compare-contenders-", "compare-faults-")):
+        if str(key).startswith(("compare-contenders-", "compare-faults-", "compare-options-")):
             del st.session_state[key]
 
 
@@ -94,6 +97,7 @@ def _rows(
             )
     st.button(
         f"Add a {noun}",
+        key=f"compare-add-{noun}",
         icon=":material/add:",
         type="tertiary",
         disabled=len(starts) >= sizes.stop,
@@ -104,7 +108,9 @@ def _rows(
 
 def _choice(label: str, options: Sequence[Any], start: Any, key: str, **more: Any) -> Any:
     index = options.index(start) if start in options else 0
-    return st.selectbox(label, options, index, key=key, label_visibility="collapsed", **more)
+    return st.selectbox(
+        label, options, index, key=key, label_visibility="collapsed", **KEPT, **more
+    )
 
 
 def _contender(key: str, number: int, start: Contender, choices: Choices) -> Contender:
@@ -118,6 +124,7 @@ def _contender(key: str, number: int, start: Contender, choices: Choices) -> Con
         placeholder="The agent's own models",
         accept_new_options=True,
         select_all=False,
+        **KEPT,
         label_visibility="collapsed",
     )
     changes = [_UNCHANGED, *[_PREVIOUS] * choices.has_previous]
@@ -143,6 +150,7 @@ def _retry(key: str, start: Retry | None) -> Retry | None:
             shown.times,
             key=f"{key}-times",
             help="With 0, the agent keeps its own retry middleware, if it has one.",
+            **KEPT,
         )
         delay = st.number_input(
             "Seconds before the first",
@@ -151,6 +159,7 @@ def _retry(key: str, start: Retry | None) -> Retry | None:
             float(shown.delay),
             0.5,
             key=f"{key}-wait",
+            **KEPT,
         )
         scope = _radio("What is retried", _SCOPES, shown.scope, f"{key}-scope")
         ending = _radio("After the last", _ENDINGS, shown.on_failure, f"{key}-ending")
@@ -159,7 +168,7 @@ def _retry(key: str, start: Retry | None) -> Retry | None:
 
 def _radio(label: str, options: dict[T, str], start: T, key: str) -> T:
     values = list(options)
-    return st.radio(label, values, values.index(start), options.__getitem__, key=key)
+    return st.radio(label, values, values.index(start), options.__getitem__, key=key, **KEPT)
 
 
 def _fault(key: str, number: int, start: Fault, models: Sequence[str]) -> Fault:
@@ -185,6 +194,7 @@ def _fault(key: str, number: int, start: Fault, models: Sequence[str]) -> Fault:
             key=f"{key}-{unit}",
             width=80,
             label_visibility="collapsed",
+            **KEPT,
         )
         st.caption(unit, width="content")
         return value

@@ -9,12 +9,13 @@ from agent_lib.api.runs import DEFAULT_AGENT
 from agent_lib.api.traces import RunFilter
 from agent_lib.records import formats
 from agent_lib.records.comparisons import MOST_AT_ONCE, MOST_REPEATS, Choices, Contender, Plan
-from agent_lib.records.errors import HooklineError
+from agent_lib.records.errors import HooklineError, NotFound
 from agent_lib.records.runs import Run
 from agent_lib.records.wording import excerpt
 from agent_lib.runs.comparison.demo import DEMO_PLAN
 from agent_lib.ui import links, shell
 from agent_lib.ui.compare import rows, saved
+from agent_lib.ui.compare.rows import KEPT
 from agent_lib.ui.text import plain
 
 _TYPED, _FILE, _TURN = "A prompt", "A file of prompts", "A past turn"
@@ -24,7 +25,11 @@ _PREVIEWED = 200
 
 def show(run_id: str | None) -> None:
     hookline = shell.hookline()
-    source = hookline.runs.get(run_id) if run_id else None
+    try:
+        source = hookline.runs.get(run_id) if run_id else None
+    except NotFound as error:
+        st.warning(f"{plain(str(error))} It may have been deleted. Choose another input below.")
+        source = None
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Compare", anchor=False)
         agent = _agent(source)
@@ -34,7 +39,7 @@ def show(run_id: str | None) -> None:
         _offer_demo()
     # The form comes back as it was last run, since a comparison is seldom the last of its kind.
     plan = st.session_state.get(f"compare-last-{agent}") or Plan(_suggested(choices))
-    plan = replace(plan, **_input(agent, source, plan))
+    plan = replace(plan, **_input(agent, source))
 
     st.markdown(
         "**Contenders** &nbsp; :small[:gray[The first model replaces the agent's primary. Any "
@@ -53,9 +58,8 @@ def _offer_demo() -> None:
             "**See it with no key.** Four set-ups of scripted models, while the primary is rate "
             "limited half of the time."
         )
-        if st.button(
-            f"Run the scripted demo ({DEMO_PLAN.runs} runs)", icon=":material/play_arrow:"
-        ):
+        label = f"Run the scripted demo ({DEMO_PLAN.runs} runs)"
+        if st.button(label, "compare-demo", icon=":material/play_arrow:"):
             _start(DEFAULT_AGENT, DEMO_PLAN)
 
 
@@ -64,10 +68,17 @@ def _agent(source: Run | None) -> str:
     names = shell.hookline().agents.names()
     if source and (source.agent in names or source.origin != "recorded"):
         return source.agent
-    start = st.session_state.get("compare-last-agent", launched)
     st.caption("Agent", width="content")
-    index = names.index(start) if start in names else 0
-    return st.selectbox("Agent", names, index, width=280, label_visibility="collapsed")
+    index = names.index(launched) if launched in names else 0
+    return st.selectbox(
+        "Agent",
+        names,
+        index,
+        key="compare-agent",
+        width=280,
+        label_visibility="collapsed",
+        persist_state="session",
+    )
 
 
 def _suggested(choices: Choices) -> tuple[Contender, ...]:
@@ -78,7 +89,7 @@ def _suggested(choices: Choices) -> tuple[Contender, ...]:
     return Contender(), Contender(without=next(iter(choices.middleware), None))
 
 
-def _input(agent: str, source: Run | None, last: Plan) -> dict[str, Any]:
+def _input(agent: str, source: Run | None) -> dict[str, Any]:
     if source:
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -88,7 +99,13 @@ def _input(agent: str, source: Run | None, last: Plan) -> dict[str, Any]:
             st.text(source.prompt)
         return {"prompts": (), "source_run_id": source.run_id}
     kind = st.segmented_control(
-        "Input", (_TYPED, _FILE, _TURN), default=_TYPED, required=True, label_visibility="collapsed"
+        "Input",
+        (_TYPED, _FILE, _TURN),
+        default=_TYPED,
+        required=True,
+        key="compare-input",
+        label_visibility="collapsed",
+        **KEPT,
     )
     if kind == _TURN:
         return {"prompts": (), "source_run_id": _past_turn(agent)}
@@ -96,10 +113,11 @@ def _input(agent: str, source: Run | None, last: Plan) -> dict[str, Any]:
         return {"prompts": _from_file(), "source_run_id": None}
     text = st.text_area(
         "Prompt",
-        last.prompts[0] if len(last.prompts) == 1 else "",
+        key="compare-prompt",
         height=68,
         placeholder="What every contender is asked",
         label_visibility="collapsed",
+        **KEPT,
     )
     return {"prompts": (text,) if text.strip() else (), "source_run_id": None}
 
@@ -111,16 +129,35 @@ def _past_turn(agent: str) -> str | None:
         return None
     labels = {r.run_id: f"{excerpt(r.prompt, 90)} · {formats.moment(r.started_at)}" for r in found}
     older = "For an older turn, choose Compare on its answer or its timeline."
-    return st.selectbox("Turn", labels, format_func=labels.__getitem__, help=older)
+    return st.selectbox(
+        "Turn",
+        labels,
+        format_func=labels.__getitem__,
+        help=older,
+        key=f"compare-turn-{agent}",
+        persist_state="session",
+    )
+
+
+def _keep_file() -> None:
+    """An uploader is emptied whenever it leaves the page."""
+    st.session_state["compare-file"] = st.session_state["compare-upload"]
 
 
 def _from_file() -> tuple[str, ...]:
     with st.container(horizontal=True):
-        file = st.file_uploader("CSV, JSON Lines, or text with one prompt a line")
-        column = st.text_input("Column or key", placeholder="prompt", width=150)
-        encoding = st.text_input("Encoding", placeholder="Unicode", width=110)
-    if file is None:
+        label = "CSV, JSON Lines, or text with one prompt a line"
+        shown_file = st.file_uploader(label, key="compare-upload", on_change=_keep_file)
+        column = st.text_input(
+            "Column or key", placeholder="prompt", width=150, key="compare-column", **KEPT
+        )
+        encoding = st.text_input(
+            "Encoding", placeholder="Unicode", width=110, key="compare-encoding", **KEPT
+        )
+    if (file := st.session_state.get("compare-file")) is None:
         return ()
+    if shown_file is None:
+        st.caption(f"From {plain(file.name)}, until you choose another file.")
     try:
         prompts = shell.hookline().comparisons.read_prompts(
             file.getvalue(), file.name, column=column or None, encoding=encoding.strip() or None
@@ -141,16 +178,25 @@ def _launcher(agent: str, choices: Choices, plan: Plan) -> None:
     button = bar.container(width="content")
     with bar.popover("Options", icon=":material/tune:"):
         emulators = [None, *choices.models]
+
+        def kept(name: str) -> dict[str, Any]:
+            return {"key": f"compare-options-{agent}-{name}", **KEPT}
+
         plan = replace(
             plan,
-            repeats=st.number_input("Repeats of each prompt", 1, MOST_REPEATS, plan.repeats),
-            at_once=st.number_input("Runs at once", 1, MOST_AT_ONCE, plan.at_once),
-            seed=st.number_input("Seed of the faults' rates", value=plan.seed),
+            repeats=st.number_input(
+                "Repeats of each prompt", 1, MOST_REPEATS, plan.repeats, **kept("repeats")
+            ),
+            at_once=st.number_input(
+                "Runs at once", 1, MOST_AT_ONCE, plan.at_once, **kept("at-once")
+            ),
+            seed=st.number_input("Seed of the faults' rates", value=plan.seed, **kept("seed")),
             emulator=st.selectbox(
                 "Tools that are not run get",
                 emulators,
                 emulators.index(plan.emulator) if plan.emulator in emulators else 0,
                 lambda m: f"A result made up by {rows.model_label(m)}" if m else "“Not executed”",
+                **kept("emulator"),
             ),
         )
     launched = agent == launch.agent and not plan.source_run_id
@@ -173,9 +219,9 @@ def _launcher(agent: str, choices: Choices, plan: Plan) -> None:
     bar.caption(" × ".join(formats.count(*factor) for factor in factors))
     # It stays enabled with no prompt, because a text area reports its text only once it is left.
     label = f"Make {formats.count(plan.runs, 'run')}"
-    if button.button(label, icon=":material/play_arrow:", type="primary"):
+    if button.button(label, "compare-start", icon=":material/play_arrow:", type="primary"):
         if has_input:
-            st.session_state.update({f"compare-last-{agent}": plan, "compare-last-agent": agent})
+            st.session_state[f"compare-last-{agent}"] = plan
             _start(agent, plan)
         st.warning("Give the contenders a prompt, a file or a past turn first.")
 

@@ -50,8 +50,12 @@ def test_reordering_two_middleware_changes_the_hook_order_and_the_next_run(
     fired = [span.name for span in spans if span.hook == "before_model"]
     assert fired[:2] == ["PIIMiddleware[credit_card]", "PIIMiddleware[email]"]
 
+    page.get_by_role("textbox", name="System prompt").fill("Be brief.")
+    page.get_by_role("button", name="Save as new version").click(delay=300)
+    expect(page.get_by_text("Version 3 ·")).to_be_visible()
+
     page.get_by_role("tab", name="Versions").click()
-    page.get_by_role("button", name="Load into the editor").click()
+    page.get_by_role("button", name="Load into the editor").last.click()
     expect(order).to_contain_text("PIIMiddleware[email] → PIIMiddleware[credit_card] → PIIMidd")
 
 

@@ -73,12 +73,26 @@ def test_the_whole_flow(served, new_page):
         return Reply(text, gate=gate, gate_after=3)
 
     provider.respond(reply)
-    page = new_page(dashboard.url + "/compare", height=1000)
+    page = new_page(dashboard.url + "/compare?run=nope", height=1000)
+    expect(page.get_by_text("Choose another input below.")).to_be_visible()
     expect(page.get_by_text("Hooks run, and real models are called and billed.")).to_be_visible()
     button(page, "Add a fault").click()
     pick(page, "Kind of fault 1", "dropped connection")
     page.get_by_role("textbox", name="Prompt").fill("Log **this**")
     page.keyboard.press("Tab")
+    settle(page)
+    pick(page, "Models of contender 1", "backup")
+    page.keyboard.press("Escape")
+    page.get_by_text("A file of prompts").click()
+    expect(page.get_by_role("textbox", name="Encoding")).to_be_visible()
+    page.get_by_text("A prompt", exact=True).click()
+    expect(page.get_by_role("textbox", name="Prompt")).to_have_value("Log **this**")
+    page.get_by_role("link", name="Usage").click()
+    expect(button(page, "Make 2 runs")).to_have_count(0)
+    settle(page)
+    page.get_by_role("link", name="Compare").click()
+    expect(page.get_by_role("textbox", name="Prompt")).to_have_value("Log **this**")
+    expect(page.get_by_test_id("stMultiSelect").first).to_contain_text("backup")
     settle(page)
     button(page, "Make 2 runs").click()
 
@@ -107,7 +121,7 @@ def test_the_whole_flow(served, new_page):
     button(page, "Export").click()
     rows = list(csv.DictReader(download(page, "CSV").splitlines()))
     assert [(row["contender"], row["model"]) for row in rows] == [
-        ("primary", "backup"),
+        ("primary,backup", "backup"),
         ("backup", "backup"),
     ]
     run_id = json.loads(download(page, "JSON"))["results"][0]["run"]["run_id"]
@@ -167,7 +181,7 @@ def test_500_prompts_by_3_contenders_finish_while_the_page_responds(served, new_
     expect(page.get_by_role("row", name="3. as it is")).to_contain_text("100%")
     address = page.url
     page.get_by_role("link", name="New").click()
-    expect(page.get_by_role("textbox", name="Prompt")).to_be_visible()
+    expect(page.get_by_text("From set.csv, until you choose another file.")).to_be_visible()
     page.goto(address)
     expect(page.get_by_text(re.compile(r"\d of 1,500 runs"))).to_be_visible()
     page.goto("about:blank")  # Drawing progress would take one of the machine's cores.
