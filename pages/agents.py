@@ -18,7 +18,8 @@ names = agents.names()
 wanted = st.session_state.pop("agent-to-open", None) or st.query_params.get("agent")
 if wanted and wanted not in names:
     st.warning(f"There is no agent called {plain(wanted)}. Choose one below.")
-st.session_state["agent-in-view"] = wanted if wanted in names else launched
+last = st.session_state.get("agent-last-open")
+st.session_state["agent-in-view"] = next((n for n in (wanted, last) if n in names), launched)
 
 
 def choose() -> None:
@@ -29,6 +30,7 @@ bar = st.container(horizontal=True, vertical_alignment="center")
 name = bar.selectbox(
     "Agent", names, key="agent-in-view", on_change=choose, label_visibility="collapsed", width=260
 )
+st.session_state["agent-last-open"] = name
 if st.query_params.get("agent") != name:
     st.query_params["agent"] = name
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from agent_lib.records.findings import Finding
 from agent_lib.tracing.blueprint import Blueprint, Graph, blueprint_of
 
 Mode = Literal["sync", "async"]
@@ -31,6 +32,8 @@ class Agent:
     suggestions: tuple[Suggestion, ...] = ()
     context: dict[str, Any] | None = None
     """The context of a thread that was given none."""
+    findings: tuple[Finding, ...] = ()
+    """What its spec asked for and did not get, which the graph cannot show."""
 
     @property
     def blueprint(self) -> Blueprint | None:

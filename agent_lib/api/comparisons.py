@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from agent_lib.api.attachments import check_attachments, earlier_blocks
 from agent_lib.api.runs import DEFAULT_AGENT, Runs
 from agent_lib.api.section import Section
 from agent_lib.api.services import Services
@@ -206,6 +207,12 @@ class Comparisons(Section):
         lineup = line_up(agent, plan, registry, self._services.settings.read_only_tools)
         for each in lineup.agents:
             check_inputs(each, plan.context, plan.state)
+        if source:
+            blocks = [block for block in source.content if isinstance(block, dict)]
+            with self._db.read() as connection:
+                earlier = earlier_blocks(connection, source.row.parent_run_id, None)
+            for each, contender in zip(lineup.agents, plan.contenders, strict=True):
+                check_attachments(each, blocks, earlier, fallbacks=len(contender.models) > 1)
         return plan, lineup, source
 
     def _forget(self, comparison_id: str) -> None:

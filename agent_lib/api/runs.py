@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from agent_lib.api.attachments import check_attachments
+from agent_lib.api.attachments import check_attachments, earlier_blocks
 from agent_lib.api.section import Section
 from agent_lib.api.services import Services
 from agent_lib.records.errors import Disconnected, InvalidInput
@@ -68,7 +68,12 @@ class Runs(Section):
             agent = services.registry.get(agent or (thread.agent if thread else DEFAULT_AGENT))
         if model:
             agent = on_model(agent, services.registry.models, model)
-        check_attachments(agent, blocks)
+        with self._db.read() as connection:
+            before = thread.head_run_id if thread else None
+            if instead_of:
+                before = runs.row_of(connection, instead_of).parent_run_id
+            earlier = earlier_blocks(connection, before, agent)
+        check_attachments(agent, blocks, earlier)
         if context is None:
             context = thread.context if thread and thread.context is not None else agent.context
         if waiting and thread and thread.agent == agent.name:

@@ -264,7 +264,7 @@ def _print_text(report: "Report") -> None:
         lines |= {
             "First token": scores.timing(each.first_token),
             "Total": scores.timing(each.seconds),
-            "Usage": formats.usage_summary(each.usage) if each.answered else "",
+            "Usage": formats.usage_summary(each.usage) if each.answered and each.attempts else "",
             "Lost": scores.lost(each) if each.failures else "",
             "Run": result.run.run_id if result else "",
         }

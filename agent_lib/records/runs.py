@@ -26,7 +26,9 @@ Failure = Literal[
     "storage",
     "agent",
 ]
-BadgeKind = Literal["fallback", "retry", "redaction", "summary", "trim", "limit", "guard"]
+BadgeKind = Literal[
+    "fallback", "retry", "redaction", "summary", "trim", "limit", "ended", "replaced", "guard"
+]
 
 
 @dataclass(frozen=True)

@@ -38,10 +38,25 @@ def _kind(span: LiveSpan, change: Change) -> BadgeKind | None:
         for version in change.after
     ):
         return "summary"
+    if _ends(change):
+        return "ended"
+    if _replaces_reply(span, change):
+        return "replaced"
     if change.kind == "messages_removed" and "Summariz" not in span.name:
         # Dropping a reply, or the message that it turns away, shortens no history.
         return None if change.direction == "out" or any(map(_ends, span.changes)) else "trim"
     return None
+
+
+def _replaces_reply(span: LiveSpan, change: Change) -> bool:
+    if change.direction != "out" and span.hook not in ("after_model", "after_agent"):
+        return False
+    if change.kind == "messages_removed":
+        return change.direction == "out" and any(v.fields["type"] == "ai" for v in change.before)
+    return change.kind == "messages_rewritten" and any(
+        old.fields["type"] == "ai" and old.fields["content"] != new.fields["content"]
+        for old, new in zip(change.before, change.after, strict=True)
+    )
 
 
 def _ends(change: Change) -> bool:

@@ -30,6 +30,12 @@ TRAPS = {
         "becomes an ordinary answer.",
         'Pass on_failure="error" to raise the error.',
     ),
+    "scripted-fallback": Trap(
+        "warning",
+        "{name} leaves out {scripted!r}: the real model {real!r} never falls back to a scripted "
+        "one.",
+        "Name a real model in its place, or remove it.",
+    ),
     "override-defeats-fallback": Trap(
         "error",
         "{name} sets the model after {other} has chosen one, so the fallback model is not called.",

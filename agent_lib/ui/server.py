@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import runpy
 import signal
 import socket
@@ -44,7 +45,13 @@ def prepare() -> dict[str, Any]:
     except HooklineError as error:
         sys.exit(str(error))
     config.apply(options)
+    logging.getLogger("streamlit.error_util").addFilter(_is_unexpected)
     return arguments
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """A `HooklineError` is told in full on the page, and needs no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HooklineError))
 
 
 def _put_behind(sign_in: SignIn, arguments: dict[str, Any]) -> None:

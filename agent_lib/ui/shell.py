@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from agent_lib.hookline import Hookline
 
 _ICON = str(Path(__file__).with_name("icon.svg"))
+_SIDEBAR_PIXELS = 220
+"""Narrow enough to leave Approvals in the navigation of a window 800 pixels wide."""
 _RIGHTS: dict[Role, str] = {
     "member": "You see your own threads, traces, comparisons, usage and memories.",
     "approver": "You see your own work, and you see and decide everyone's approvals.",
@@ -151,7 +153,9 @@ def _import_chart_libraries() -> None:
 
 def navigation() -> st.Page:
     """Draw the navigation and return the page to run."""
-    st.set_page_config(page_title="Hookline", page_icon=_ICON)
+    st.set_page_config(
+        page_title="Hookline", page_icon=_ICON, initial_sidebar_state=_SIDEBAR_PIXELS
+    )
     st.logo(_ICON, size="large")
     pending = hookline().approvals.count()
     pages = {
@@ -199,7 +203,7 @@ def _follow_pending(shown: int) -> None:
 
 
 def show_error(error: Exception) -> bool:
-    """Put a message on the page in place of a traceback, which Streamlit has logged."""
+    """Put a message on the page in place of a traceback. An unexpected one is logged."""
     if isinstance(error, HooklineError):
         message = plain(str(error))
     else:

@@ -23,6 +23,7 @@ from agent_lib.agents.catalogue.scope import Scope
 from agent_lib.agents.catalogue.tooling import Delegate
 from agent_lib.agents.middleware import ErrorText, RouteByContext, RouteByLength, is_model_failure
 from agent_lib.agents.recipe import Call
+from agent_lib.tracing.traps import found
 
 
 class RouteByContextEntry(Entry):
@@ -76,7 +77,11 @@ class ModelFallback(Entry):
                 rule = f"the real model {real[0]!r} never falls back to the scripted {name!r}"
                 if scope.pinned or real[0] != scope.model:
                     raise Problem("models", rule)
-                scope.notes.append(f"A fallback is left out: {rule}.")
+                scope.findings.append(
+                    found(
+                        "scripted-fallback", "ModelFallbackMiddleware", scripted=name, real=real[0]
+                    )
+                )
                 continue
             chain.append(scope.chat_model(name))
         narrowed = {"fallback_on": is_model_failure} if self.fallback_on == "model_failure" else {}

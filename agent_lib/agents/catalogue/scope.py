@@ -14,6 +14,7 @@ from agent_lib.agents.middleware import McpTools
 from agent_lib.agents.models import Models
 from agent_lib.agents.recipe import Call, Source
 from agent_lib.agents.settings import Settings
+from agent_lib.records.findings import Finding
 
 TOOLS = (
     "calculator",
@@ -50,6 +51,7 @@ class Scope:
     """Every tool of the agent, and whether it needs approval."""
     state: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     """Where the agent differs from what its spec says."""
 
     def needs_approval(self, built_in_tool: str) -> bool:

@@ -47,7 +47,7 @@ def _check(agent: Agent) -> tuple[Finding, ...]:
             where = "" if own else f"In {blueprint.name or 'a subagent'}: "
             # A subagent that inherits a faulty setting adds nothing to the first finding.
             findings.setdefault(finding, replace(finding, message=where + finding.message))
-    return tuple(distinct(findings.values()))
+    return tuple(distinct([*agent.findings, *findings.values()]))
 
 
 @lru_cache(maxsize=16)

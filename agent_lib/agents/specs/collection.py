@@ -135,6 +135,7 @@ class Specs:
             self._models.is_scripted(spec.model or self._models.default),
             tuple(Suggestion(each.label, each.prompt) for each in spec.suggestions),
             dict(spec.context),
+            plan.findings,
         )
         return Preview(agent, plan.notes, script_of(spec, plan.recipe))
 

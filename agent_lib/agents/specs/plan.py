@@ -18,6 +18,7 @@ from agent_lib.agents.recipe import Call, Source, build
 from agent_lib.agents.settings import Settings
 from agent_lib.agents.specs.spec import AgentSpec, Response
 from agent_lib.records.errors import InvalidInput
+from agent_lib.records.findings import Finding
 
 _STRATEGIES: dict[str, Any] = {
     "auto": AutoStrategy,
@@ -31,6 +32,7 @@ class Plan:
     recipe: Call
     """The `create_agent` call."""
     notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
 
 
 class Planner:
@@ -94,7 +96,7 @@ class Planner:
             response_format=response_format,
             context_schema=Call(create_model, "Context", __config__={"extra": "forbid"}, **fields),
         )
-        return Plan(recipe, tuple(scope.notes))
+        return Plan(recipe, tuple(scope.notes), tuple(scope.findings))
 
 
 def _strategy(response: Response, scope: Scope) -> str:

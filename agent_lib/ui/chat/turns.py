@@ -31,6 +31,8 @@ _BADGES: dict[BadgeKind, tuple[str, str]] = {
     "summary": ("Summary", ":material/compress:"),
     "trim": ("Trimmed", ":material/content_cut:"),
     "limit": ("Limit", ":material/speed:"),
+    "ended": ("Ended early", ":material/last_page:"),
+    "replaced": ("Reply replaced", ":material/find_replace:"),
     "guard": ("Guard", ":material/shield:"),
 }
 _PII_TYPE = re.compile(r"PIIMiddleware\[(.+?)\]")

@@ -125,6 +125,7 @@ def test_a_real_model_never_falls_back_to_a_scripted_one(provider):
             run = hookline.ask(name, "Hi")
             assert run.status == "failed"
             assert [span.name for span in spans_of(hookline, run, "model")] == ["main"]
+        assert [each.code for each in hookline.checks.of_agent("trial")] == ["scripted-fallback"]
         with pytest.raises(InvalidInput, match="never falls back to the scripted 'demo-backup'"):
             saved(hookline, fallback, model="main")
 

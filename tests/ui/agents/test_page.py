@@ -58,6 +58,12 @@ def test_reordering_two_middleware_changes_the_hook_order_and_the_next_run(
     page.get_by_role("button", name="Load into the editor").last.click()
     expect(order).to_contain_text("PIIMiddleware[email] → PIIMiddleware[credit_card] → PIIMidd")
 
+    page.get_by_role("link", name="Usage").click()
+    expect(order).to_have_count(0)
+    settle(page)
+    page.get_by_role("link", name="Agents").click()
+    expect(page).to_have_url(re.compile("agents.agent=mine"))
+
 
 def test_a_bad_option_is_named_and_the_mended_draft_is_exported(dashboard, new_page):
     page = new_page(f"{dashboard.url}/agents?agent=assistant")
