@@ -1,4 +1,5 @@
 import os
+import sys
 from unittest import mock
 
 import pytest
@@ -46,6 +47,8 @@ def _forbid_skip(report):
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # Streamlit's test runner leaves its script as `__main__`, which child processes would run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     with mock.patch.dict(os.environ):
         yield
 

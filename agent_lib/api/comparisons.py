@@ -95,13 +95,18 @@ class Comparisons(Section):
         """Build the contenders and run nothing. It refuses all that `start` would."""
         return self._prepare(agent, plan)[1]
 
+    def read_only_tools(self) -> tuple[str, ...]:
+        """The listed tools that really run. None do for a member, since nobody approves them."""
+        trusted = self._person is None or self._person.is_at_least("approver")
+        return self._services.settings.read_only_tools if trusted else ()
+
     def start(self, agent: "Agent | str | None", plan: Plan) -> Comparison:
         """Return while it goes on. `agent` may be None for a past turn's own."""
         plan, lineup, source = self._prepare(agent, plan)
         from agent_lib.runs.comparison.race import Race
 
         services = self._services
-        read_only = services.settings.read_only_tools
+        read_only = self.read_only_tools()
         race = Race(self._db, services.executor, plan, lineup, source, read_only, self._maker)
         with self._lock:
             race.start(services.owner.announce(), self._forget)
@@ -204,7 +209,7 @@ class Comparisons(Section):
             plan = replace(plan, context=agent.context if given is None else given)
         if source and plan.state is None:
             plan = replace(plan, state=source.row.state)
-        lineup = line_up(agent, plan, registry, self._services.settings.read_only_tools)
+        lineup = line_up(agent, plan, registry, self.read_only_tools())
         for each in lineup.agents:
             check_inputs(each, plan.context, plan.state)
         if source:

@@ -228,7 +228,10 @@ def _obstacle(connection: Connection, row: RunRow) -> str | None:
     ):
         return "its thread has gone on since"
     if not runs.has_checkpoint(connection, row.id):
-        return "it ended before any state was saved. Send its message again"
+        # No tool has started, so it can begin again, if its message is still as it was sent.
+        asked = runs.transcript_of(row, Reader(connection, row.thread_id))[:1]
+        if row.origin != "chat" or asked[0].withheld:
+            return "it ended before any state was saved. Send its message again"
     if row.failure in ("blocked", "bad_tool_call", "limit"):
         return "it would end the same way"
     for ask in approvals.last_pause(connection, row.id):

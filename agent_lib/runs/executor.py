@@ -16,6 +16,7 @@ from agent_lib.agents.agent import Agent
 from agent_lib.agents.settings import Settings
 from agent_lib.records.errors import HooklineError, StorageError
 from agent_lib.records.events import Event
+from agent_lib.records.runs import Failure
 from agent_lib.runs import loading
 from agent_lib.runs.closing import end_run
 from agent_lib.runs.execution import Execution, GuardsFactory
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 
 STOP_GRACE_SECONDS = 2.0
 """How long Stop waits for a running tool before it gives the tool up as outcome unknown."""
+ORPHAN_SECONDS = 5.0
+_ORPHANED = "The connection to the database dropped as this turn was set going. Nothing ran."
 _WATCH_SECONDS = 0.5
 _WORKER_WATCH_SECONDS = 0.1
 _WARM_THREADS = 8
@@ -58,6 +61,8 @@ class Executor:
         self._listeners = listeners
         self._queue = queue
         self._jobs: dict[str, Job] = {}
+        self._taking: set[str] = set()
+        self._orphans: dict[str, float] = {}
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._telling = futures.ThreadPoolExecutor(4, "hookline-listener")
@@ -115,23 +120,19 @@ class Executor:
     def take(self, run_id: str, agent_at: Callable[[str, str], Agent]) -> None:
         """As a worker, take a run from the queue. Does nothing if it no longer waits there."""
         owner = self._owner.announce()
-        with self._db.write() as connection:
-            # This worker may have taken it already, in a commit whose answer was lost.
-            mine = run_id not in self._jobs and runs.change_owned(
-                connection, run_id, owner, owner=owner
-            )
-            if not (mine or runs.change_owned(connection, run_id, QUEUE, owner=owner)):
-                return
-            row = runs.row_of(connection, run_id)
+        self._taking.add(run_id)
         try:
-            agent = agent_at(row.agent, row.code_version)
-        except HooklineError as error:
             with self._db.write() as connection:
-                end_run(
-                    connection, run_id, "failed", f"A worker could not run it. {error}", "agent"
-                )
-        else:
-            self.resume(agent, row)
+                if not runs.change_owned(connection, run_id, QUEUE, owner=owner):
+                    return
+                row = runs.row_of(connection, run_id)
+            self.resume(agent_at(row.agent, row.code_version), row)
+        except StorageError:
+            raise
+        except HooklineError as error:
+            self._fail(run_id, f"A worker could not run it. {error}", "agent")
+        finally:
+            self._taking.discard(run_id)
 
     def follow(self, run_id: str) -> Iterator[Event | None] | None:
         """None if the run is not in progress in this process."""
@@ -216,17 +217,33 @@ class Executor:
                 for job in list(self._jobs.values()):
                     if job.execution.row.job_id:
                         job.relay(self._db)
-                if self._jobs and time.monotonic() - last >= _WATCH_SECONDS:
+                pause = _WATCH_SECONDS if self._jobs else ORPHAN_SECONDS / 2
+                if time.monotonic() - last >= pause:
                     last = time.monotonic()
                     self._tend()
 
     def _tend(self) -> None:
         with self._db.read() as connection:
-            asked = [row.id for row in runs.running(connection) if row.stop_requested]
-        for run_id in asked:
-            self.stop(run_id)
+            mine = [row for row in runs.running(connection) if row.owner == self._owner.id]
+        for row in mine:
+            if row.stop_requested:
+                self.stop(row.id)
         for job in list(self._jobs.values()):
             job.tend(older_than=_WATCH_SECONDS)
+        # A claim can be stored although its commit seemed to fail, and then nothing launches it.
+        now, busy = time.monotonic(), {*self._jobs, *self._taking}
+        idle = (row.id for row in mine if row.origin != "recorded" and row.id not in busy)
+        self._orphans = {run_id: self._orphans.get(run_id, now) for run_id in idle}
+        for run_id, since in self._orphans.items():
+            if now - since > ORPHAN_SECONDS:
+                self._fail(run_id, _ORPHANED, "storage")
+
+    def _fail(self, run_id: str, error: str, failure: Failure) -> None:
+        with self._db.write() as connection:
+            owned = runs.change_owned(connection, run_id, self._owner.id, draft=None)
+            erase = owned and end_run(connection, run_id, "failed", error, failure)
+        if erase:
+            self._db.erase()
 
 
 def _packer(agent: Agent, thread_id: str) -> Packer:

@@ -85,6 +85,7 @@ def from_storage(db: Database, execution: Execution, reusable: Reusable) -> Any:
         entries = runs.entries_of(row, Reader(connection, row.thread_id))
         [message] = Restorer(connection, row.thread_id, packer).messages([entries[0].key])
         raw = runs.raw_input(connection, row.id)
+        execution.ledger.next_part = traces.next_part(connection, row.id)
         begun = runs.has_checkpoint(connection, row.id)
     if raw is not None:
         message = message.model_copy(update={"content": raw})
@@ -105,7 +106,6 @@ def _resume(db: Database, execution: Execution, entries: list[Entry], reusable: 
         for entry, message, stand_in in zip(entries, said, stand_ins, strict=True):
             if not stand_in:
                 execution.transcript.add(packer.versions.of(message), entry.ran_with)
-        execution.ledger.next_part = traces.next_part(connection, row.id)
         execution.ledger.journal.records = journal.load(connection, row.id, restorer)
         execution.ledger.journal.approved = [
             approval

@@ -5,6 +5,7 @@ import logging
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import psycopg
 from procrastinate import App, JobContext, RetryStrategy
@@ -12,6 +13,7 @@ from procrastinate.exceptions import ConnectorException, JobAborted
 from procrastinate.job_context import AbortReason
 
 from agent_lib.agents.agent import Agent
+from agent_lib.records.errors import StorageError
 from agent_lib.runs.executor import Executor
 from agent_lib.storage.queue import HEARTBEAT_SECONDS, STALLED_SECONDS, TASK, Queue
 
@@ -40,7 +42,7 @@ def work(
         # A job can come round again, because a run is taken only while the queue owns it.
         app.task(name=TASK, pass_context=True, retry=RetryStrategy(wait=1))(run)
         async with app.open_async():
-            releasing = asyncio.create_task(_release_stalled(app))
+            releasing = asyncio.create_task(_release_stalled(app, queue))
             try:
                 await app.run_worker_async(
                     concurrency=concurrency,
@@ -74,11 +76,17 @@ def _stop(task: asyncio.Task[None], stopping: asyncio.Event) -> None:
     task.cancel()
 
 
-async def _release_stalled(app: App) -> None:
-    """A dead worker's jobs hold their threads' locks until someone puts them back."""
+async def _release_stalled(app: App, queue: Queue) -> None:
+    """A job in progress holds its thread's lock until it ends or someone puts it back.
+
+    A dead worker's never end, and nor does one whose start or end met a dropped connection.
+    """
+    suspects: set[int] = set()
     while True:
         await asyncio.sleep(2 * HEARTBEAT_SECONDS)
-        with suppress(*_DROPPED):
+        with suppress(*_DROPPED, StorageError):
             jobs = app.job_manager
-            for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
-                await jobs.retry_job(job)
+            stalled = await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS)
+            earlier, suspects = suspects, await asyncio.to_thread(queue.unbacked_jobs)
+            for job_id in {job.id for job in stalled if job.id} | (earlier & suspects):
+                await jobs.retry_job_by_id_async(job_id, datetime.now(UTC))

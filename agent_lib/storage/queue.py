@@ -23,6 +23,11 @@ _WORKERS = text(
     "SELECT count(*) FROM procrastinate_workers "
     "WHERE last_heartbeat > now() - make_interval(secs => :seconds)"
 )
+_UNBACKED = text(
+    "SELECT id FROM procrastinate_jobs job WHERE status = 'doing' AND NOT EXISTS ("
+    "SELECT 1 FROM runs WHERE runs.id = job.args->>'run_id' AND runs.status = 'running' "
+    "AND runs.owner != :queue)"
+)
 
 
 class Queue:
@@ -58,6 +63,11 @@ class Queue:
     def workers(self) -> int:
         with self._db.read() as connection:
             return connection.scalar(_WORKERS, {"seconds": STALLED_SECONDS}) or 0
+
+    def unbacked_jobs(self) -> set[int]:
+        """The jobs that count as in progress although no worker has their run."""
+        with self._db.read() as connection:
+            return set(connection.scalars(_UNBACKED, {"queue": QUEUE}))
 
     def worker_app(self) -> App:
         return App(connector=PsycopgConnector(conninfo=self._backend.url, min_size=1, max_size=4))

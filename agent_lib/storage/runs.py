@@ -21,7 +21,9 @@ RunRow = Row[*tuple[Any, ...]]
 
 _USAGE = [field.name for field in fields(Usage)]
 _BY_ID = select(runs).where(runs.c.id == bindparam("run_id"))
-_RUNNING = select(runs.c.id, runs.c.owner, runs.c.stop_requested).where(runs.c.status == "running")
+_RUNNING = select(runs.c.id, runs.c.owner, runs.c.origin, runs.c.stop_requested).where(
+    runs.c.status == "running"
+)
 _HAS_CHECKPOINT = select(checkpoints.c.run_id).where(checkpoints.c.run_id == bindparam("run_id"))
 _DROP_RAW_INPUT = delete(raw_inputs).where(raw_inputs.c.run_id == bindparam("run_id"))
 _INSERT = insert(runs)

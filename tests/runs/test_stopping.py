@@ -21,7 +21,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
 from agent_lib import Hookline, instrument
-from agent_lib.records.errors import InvalidInput, ThreadBusy
+from agent_lib.records.errors import Disconnected, InvalidInput, ThreadBusy
 from agent_lib.records.events import Said, Token
 from agent_lib.runs import executor
 from tests.support.provider import Call, Reply
@@ -159,6 +159,20 @@ def test_continuing_does_not_run_a_tool_whose_outcome_is_unknown(hookline, provi
     assert slow.runs == 1
     with pytest.raises(InvalidInput, match="it is completed"):
         hookline.runs.resume(run.run_id)
+
+
+def test_a_run_that_was_stored_but_never_launched_can_be_continued(hookline, monkeypatch):
+    def dropped(*arguments):
+        raise Disconnected("The answer to the commit was lost.")
+
+    monkeypatch.setattr(executor, "ORPHAN_SECONDS", 0.2)
+    agent = hookline.load(build())
+    with monkeypatch.context() as patch, pytest.raises(Disconnected):
+        patch.setattr(executor.Executor, "_launch", dropped)
+        hookline.ask(agent, "Add", thread_id="t")
+    run = hookline.runs.wait(hookline.threads.get("t").head_run_id)
+    assert (run.status, run.failure) == ("failed", "storage")
+    assert hookline.runs.wait(hookline.runs.resume(run.run_id).run_id).answer == "It is 3."
 
 
 class Counting(AgentState):

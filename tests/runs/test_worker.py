@@ -13,6 +13,9 @@ from tests.support.provider import Reply
 from tests.support.stacks import stored_bytes
 from tests.support.team import Conversation, Workers, eventually
 
+# A stuck thread would hold the test in its thread pool, which a signal cannot end.
+pytestmark = pytest.mark.timeout(180, method="thread")
+
 AGENT = """
 import time
 
@@ -41,7 +44,9 @@ def workers(db, gated):
         yield started
 
 
-def test_a_worker_does_the_runs_and_any_dashboard_follows(hookline, db, gated, workers, provider):
+def test_a_worker_does_the_runs_and_any_dashboard_follows(
+    hookline, db, postgres, gated, workers, provider
+):
     agent = hookline.load(gated.target)
     dropped = hookline.runs.start(agent, "Tell lena.ortiz@example.org")
     assert hookline.runs.workers() == 0
@@ -69,6 +74,15 @@ def test_a_worker_does_the_runs_and_any_dashboard_follows(hookline, db, gated, w
 
         slow = hookline.runs.start(agent, "note slow", thread_id="t")
         assert Activity("note", {"to": "slow"}) in other.runs.follow(slow.run_id)
+    # A job whose end was not stored stays in progress under this live worker, with the lock.
+    postgres.execute(
+        "INSERT INTO procrastinate_jobs (queue_name, task_name, lock, args, status, worker_id) "
+        f"""SELECT 'default', 'hookline.run', 'held', '{{"run_id": "{waiting.run_id}"}}', """
+        "'doing', id FROM procrastinate_workers",
+        db,
+    )
+    assert hookline.ask(agent, "Hello", thread_id="held").answer == "Done: Hello"
+
     worker.terminate()
     eventually(lambda: hookline.runs.workers() == 0)
     Path("release").touch()

@@ -99,7 +99,7 @@ RULES: dict[str, dict[str, Rule]] = {
     },
     "checks": {"of_agent": anyone, "of_run": _own("run"), "of_agent_and_runs": admin},
     "comparisons": {
-        **_each(anyone, "read_prompts choices check recent"),
+        **_each(anyone, "read_prompts read_only_tools choices check recent"),
         **_each(_compare, "preview start run"),
         **_each(_own("comparison"), "get wait stop delete drafts scores prompts trials report"),
     },

@@ -28,7 +28,6 @@ class View:
         settings = self._facade.settings
         return Settings.model_construct(
             limits=settings.limits,
-            read_only_tools=settings.read_only_tools,
             approvals=ApprovalSettings(expire_after=settings.approvals.expire_after),
         )
 

@@ -227,7 +227,7 @@ def _launcher(agent: str, choices: Choices, plan: Plan) -> None:
 
 
 def _side_effects(plan: Plan, contained: list[str]) -> str:
-    running = plain(", ".join([*shell.hookline().settings.read_only_tools, *contained]))
+    running = plain(", ".join([*shell.hookline().comparisons.read_only_tools(), *contained]))
     result = "a made-up result" if plan.emulator else "“not executed”"
     sentences = [
         "**Hooks run, and real models are called and billed.** Threads, memories and the "

@@ -211,9 +211,12 @@ def test_no_context_leads_to_anothers_memories_or_files(team, hookline):
         assert "tea" not in run.answer and "plan.txt" not in run.answer
     hookline.settings.read_only_tools = ("recall",)
     plan = Plan(CONTENDERS, prompts=("recall {}",))
-    for view, knows in ((team.ann, True), (team.bob, False)):
+    say(team.pat, "assistant", 'remember {"fact": "tea"}')
+    for view, knows in ((team.pat, True), (team.root, False), (team.ann, False)):
         report = view.comparisons.run("assistant", plan)
         assert ["tea" in each.run.answer for each in report.results] == [knows, knows]
+    assert "not executed" in report.results[0].run.answer  # A member could skip a gate otherwise.
+    team.pat.memories.clear(())
     assert team.bob.memories.clear(()) == 0
     assert team.ann.memories.namespaces() == {("memories", "local"): 1}
     assert team.root.memories.namespaces() == {("people", "ann", "memories", "local"): 1}
