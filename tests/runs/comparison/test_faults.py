@@ -196,7 +196,7 @@ def test_a_fault_finds_a_model_that_a_router_chose_and_the_result_names_the_rout
         [("routed", "error", "500"), ("primary", "ok", None)],
     ]
     said = list(cautions(report.comparison, report.scores))
-    assert "demo: route overrode the model in 1 of 1 run." in said
+    assert "demo: route overrode the model in 1 of 1 run, so it is not ranked." in said
     assert "No call to rooted met its injected fault." in said
 
 
