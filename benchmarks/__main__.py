@@ -23,7 +23,7 @@ def _rows(package: str, names: str) -> dict[str, Row]:
 def main() -> int:
     targets = _rows("rows", "tracing storage first_token pages timeline start commands streaming")
     wide = {name: partial(growth.measure, name) for name in CASES} | _rows(
-        "wide", "search limits team"
+        "wide", "search compare limits team"
     )
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*targets, *wide]))

@@ -30,7 +30,7 @@ from agent_lib.storage.packing import Packer
 from agent_lib.storage.personal_store import PersonalStore
 from agent_lib.storage.runs import RunRow
 from agent_lib.tracing.changes import messages_in, plain
-from agent_lib.tracing.graph_calls import recorded_by
+from agent_lib.tracing.graph_calls import RecordedBy
 from agent_lib.tracing.model_calls import StreamingModelCalls
 from agent_lib.tracing.policy import Halt
 from agent_lib.tracing.recorder import Recorder
@@ -88,12 +88,13 @@ class Execution:
         """`prepare` loads the state and gives the graph's input. This never raises."""
         try:
             given = prepare(self)
-            with recorded_by(StreamingModelCalls(self.recorder)):
+            with RecordedBy(StreamingModelCalls(self.recorder)):
                 while True:
                     if given is not HOLD:
                         self._stream(given)
                     state = self.graph.get_state(self.config, subgraphs=True)
-                    self._take(state.values)  # A hook that edits in place sends no values.
+                    # A hook that edits in place sends no values.
+                    self._take(state.values, audit=True)
                     asks = asks_of(state, self.agent, self.row, self.packer.scrubber)
                     if not asks:
                         return self._completed()
@@ -183,8 +184,10 @@ class Execution:
     def _report(self, value: Any) -> None:
         self.feed.emit(Progress(self.packer.scrubber.value(plain(value))))
 
-    def _take(self, values: Any) -> None:
+    def _take(self, values: Any, audit: bool = False) -> None:
         if isinstance(values, dict) and "messages" in values:
+            if audit:
+                self.packer.versions.audit(values["messages"])
             self.values = values
             self.transcript.observe(values["messages"])
 

@@ -26,7 +26,7 @@ from agent_lib.runs.opening import Request, check_inputs, new_id, open_run
 from agent_lib.storage import runs
 from agent_lib.storage.database import Connection, Database
 from agent_lib.storage.owners import QUEUE, Owner
-from agent_lib.storage.packing import Packer
+from agent_lib.storage.packing import Leftovers, Packer
 from agent_lib.storage.runs import RunRow
 from agent_lib.tracing.instrument import instrument
 from agent_lib.tracing.recorder import harmless
@@ -66,8 +66,7 @@ class Executor:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._telling = futures.ThreadPoolExecutor(4, "hookline-listener")
-        # The message objects of recent runs, which the next turn takes instead of decoding them.
-        self._warm: OrderedDict[str, loading.Reusable] = OrderedDict()
+        self._warm: OrderedDict[str, Leftovers] = OrderedDict()
         # A context can hold objects and keys that are not stored.
         self._paused_contexts: dict[str, Any] = {}
         self._watcher = threading.Thread(target=self._watch, name="hookline-watch", daemon=True)
@@ -91,13 +90,7 @@ class Executor:
                 queue.add(connection, row)
         packer.objects.committed()
         if queue is None:
-            load = partial(
-                loading.for_message,
-                self._db,
-                message=message,
-                state=request.state,
-                reusable=self._take_warm(row),
-            )
+            load = partial(loading.for_message, self._db, message=message, state=request.state)
             self._launch(agent, row, packer, request.context, load, guards)
         return str(row.id)
 
@@ -114,7 +107,7 @@ class Executor:
         packer = _packer(agent, row.thread_id)
         packer.scrubber.spare([row.context, row.state])
         context = self._paused_contexts.pop(row.id, row.context)
-        load = partial(loading.from_storage, self._db, reusable=self._take_warm(row))
+        load = partial(loading.from_storage, self._db)
         self._launch(agent, row, packer, context, load)
 
     def take(self, run_id: str, agent_at: Callable[[str, str], Agent]) -> None:
@@ -172,10 +165,6 @@ class Executor:
         self._watcher.join()
         self._telling.shutdown()
 
-    def _take_warm(self, row: RunRow) -> loading.Reusable:
-        with self._lock:
-            return self._warm.pop(row.parent_run_id, {}) if row.origin == "chat" else {}
-
     def _launch(
         self,
         agent: Agent,
@@ -191,12 +180,14 @@ class Executor:
         job = Job(execution, self._release)
         with self._lock:
             self._jobs[row.id] = job
+            if row.origin == "chat" and (warm := self._warm.pop(row.parent_run_id, None)):
+                packer.inherit(warm)
         job.start(load)
 
     def _release(self, job: Job) -> None:
         execution, run_id = job.execution, job.execution.row.id
         status = job.ending.status if job.ending and execution.row.origin == "chat" else None
-        warm = _reusable(execution) if status == "completed" else None
+        warm = _leftovers(execution) if status == "completed" else None
         with self._lock:
             # Another thread may already have resumed the run.
             if self._jobs.get(run_id) is job:
@@ -251,6 +242,5 @@ def _packer(agent: Agent, thread_id: str) -> Packer:
 
 
 @harmless
-def _reusable(execution: Execution) -> loading.Reusable:
-    versions = execution.packer.versions.take(execution.values.get("messages", [])).versions
-    return {version.key: version for version in versions if version.key and version.exact}
+def _leftovers(execution: Execution) -> Leftovers:
+    return execution.packer.leftovers(execution.values.get("messages", []))

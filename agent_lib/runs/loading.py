@@ -24,11 +24,7 @@ Reusable = Mapping[bytes, Version]
 
 
 def for_message(
-    db: Database,
-    execution: Execution,
-    message: HumanMessage,
-    state: Mapping[str, Any] | None,
-    reusable: Reusable,
+    db: Database, execution: Execution, message: HumanMessage, state: Mapping[str, Any] | None
 ) -> dict[str, Any]:
     execution.transcript.add(execution.packer.versions.of(message))
     said: list[BaseMessage] = []
@@ -45,7 +41,7 @@ def for_message(
                 unfinished = True
                 said[:0] = Restorer(connection, row.thread_id).messages(keys)
             if has_state:
-                execution.saver.start_from(connection, run_id, reusable)
+                execution.saver.start_from(connection, run_id)
                 break
             run_id = row.parent_run_id
     mends = _mend(execution, said, has_state=bool(run_id)) if unfinished else []
@@ -78,7 +74,7 @@ def with_context(db: Database, load: Callable[[Execution], Any], execution: Exec
     return load(execution)
 
 
-def from_storage(db: Database, execution: Execution, reusable: Reusable) -> Any:
+def from_storage(db: Database, execution: Execution) -> Any:
     """For a run that was paused or stopped, or that another process queued."""
     row, packer = execution.row, execution.packer
     with db.read() as connection:
@@ -90,7 +86,7 @@ def from_storage(db: Database, execution: Execution, reusable: Reusable) -> Any:
     if raw is not None:
         message = message.model_copy(update={"content": raw})
     if not begun:
-        return for_message(db, execution, message, row.state, reusable)
+        return for_message(db, execution, message, row.state)
     asked = packer.versions.of(message)
     if asked.key is None:
         asked.key, asked.exact = entries[0].key, False

@@ -68,7 +68,8 @@ def sheet_for(spans: Sequence[Counted]) -> Sheet:
             if span.changes:
                 _count_changes(span, sheet)
         add(tally, Slot.COUNT)
-        add(tally, Slot.ERRORS, failed)
+        if failed:
+            add(tally, Slot.ERRORS)
         add_time(tally, seconds, succeeded=span.status == "ok")
     return dict(sheet)
 

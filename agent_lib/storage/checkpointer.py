@@ -7,6 +7,8 @@ delta channels since the run before, which is the only place where their values 
 import asyncio
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from functools import wraps
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -255,6 +257,22 @@ class RunSaver(InMemorySaver):
             (task, index): (task, channel, self.serde.dumps_typed(value), path)
             for task, index, channel, value, path in writes
         }
+
+
+def save_in_place(original: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
+    """LangGraph hands each save to another thread, which costs more than buffering it does."""
+
+    @wraps(original)
+    def submit(executor: Any, work: Any, /, *args: Any, **options: Any) -> Future[Any]:
+        # A save is a method of the saver, or of the loop that holds it.
+        owner = getattr(work, "__self__", None)
+        if options or not isinstance(getattr(owner, "checkpointer", owner), RunSaver):
+            return original(executor, work, *args, **options)
+        done: Future[Any] = Future()
+        done.set_result(work(*args))
+        return done
+
+    return submit
 
 
 def _with_own_versions(checkpoint: Checkpoint) -> Checkpoint:

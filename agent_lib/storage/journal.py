@@ -12,6 +12,7 @@ from agent_lib.storage.unpacking import Reader, dumps
 
 _SAVE = upsert(journal)
 _OF_RUN = journal.c.run_id == bindparam("run_id")
+_CLEAR = delete(journal).where(_OF_RUN)
 
 
 @dataclass(frozen=True)
@@ -44,4 +45,4 @@ def load(connection: Connection, run_id: str, reader: Reader) -> dict[str, Recor
 
 
 def clear(connection: Connection, run_id: str) -> None:
-    connection.execute(delete(journal).where(_OF_RUN), {"run_id": run_id})
+    connection.execute(_CLEAR, {"run_id": run_id})

@@ -5,7 +5,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core import messages as lc
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -44,6 +44,13 @@ _LARGE = 64
 _SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
+class Leftovers(NamedTuple):
+    """What a run leaves to its thread's next, which then reads and decodes none of it."""
+
+    messages: Snapshot
+    stored: set[bytes]
+
+
 class Packer:
     """Packs the values of one run into its thread's objects."""
 
@@ -52,6 +59,14 @@ class Packer:
         self.versions = Versions(scrubber)
         self.objects = ObjectWriter(thread_id)
         self.removed_outside_messages = 0
+        self.warm: Snapshot | None = None
+
+    def leftovers(self, messages: Sequence[Any]) -> Leftovers:
+        return Leftovers(self.versions.take(messages), self.objects.stored)
+
+    def inherit(self, leftovers: Leftovers) -> None:
+        self.warm = leftovers.messages
+        self.objects.stored |= leftovers.stored
 
     def put(self, value: Any) -> bytes:
         """Store a value as an object of its own and give its key."""
@@ -212,20 +227,30 @@ class Restorer(Reader):
         self._versions = dict(reusable or {})
 
     def messages(self, keys: Sequence[bytes]) -> list[Any]:
-        missing = [k for k in keys if k not in self._versions or not self._versions[k].current()]
+        known = self._versions
+        missing = [key for key in keys if key not in known or not known[key].current()]
         self.objects.fetch(missing)
         for key in missing:
             fields = self.value(key)
             fields.pop(WITHHELD, None)
             if fields["type"] == "remove":
                 del fields["content"]
-            version = self._versions[key] = Version(_MESSAGE_CLASSES[fields["type"]](**fields))
+            version = known[key] = Version(_MESSAGE_CLASSES[fields["type"]](**fields))
             version.key = key
-        versions = [self._versions[key] for key in keys]
+        versions = [known[key] for key in keys]
         if self._packer:
             self._packer.versions.keep(versions)
         # Equal messages with no id share a key, but LangGraph will number each on its own.
-        return [v.message if v.message.id else v.message.model_copy() for v in versions]
+        return [v.message if v.fields["id"] else v.message.model_copy() for v in versions]
+
+    def message_list(self, key: bytes) -> list[Any]:
+        if self._packer and (warm := self._packer.warm):
+            if warm.key == key and all(each.exact for each in warm.versions) and warm.unedited():
+                self._packer.versions.adopt(warm)
+                return list(warm.messages)
+            exact = {each.key: each for each in warm.versions if each.key and each.exact}
+            self._versions = exact | self._versions
+        return super().message_list(key)
 
     def tagged(self, tag: str, payload: Any) -> Any:
         match tag:

@@ -22,7 +22,7 @@ from agent_lib.records.runs import Thread, Turn
 from agent_lib.storage import approvals
 from agent_lib.storage.database import Connection
 from agent_lib.storage.people import only
-from agent_lib.storage.runs import RunRow, records_of, rows_where, transcript_of
+from agent_lib.storage.runs import RunRow, records_of, row_of, rows_where, transcript_of
 from agent_lib.storage.search import index_title, thread_has, threads_with
 from agent_lib.storage.tables.comparisons import comparisons
 from agent_lib.storage.tables.runs import runs, threads
@@ -35,6 +35,7 @@ _LISTED = threads.c.origin != literal_column("'comparison'")
 _LIST = _THREADS.where(_LISTED).order_by(threads.c.updated_at.desc())
 _CHATS = _THREADS.where(threads.c.origin == "chat").order_by(threads.c.updated_at.desc())
 _NEWEST = 500
+_INSERT = insert(threads)
 _UPDATE = update(threads).where(threads.c.id == bindparam("thread_id"))
 
 
@@ -80,7 +81,7 @@ def rename(connection: Connection, thread_id: str, title: str) -> None:
 
 def add(connection: Connection, **columns: Any) -> None:
     now = time.time()
-    connection.execute(insert(threads), {"created_at": now, "updated_at": now, **columns})
+    connection.execute(_INSERT, {"created_at": now, "updated_at": now, **columns})
 
 
 def change(connection: Connection, thread_id: str, **columns: Any) -> None:
@@ -89,9 +90,8 @@ def change(connection: Connection, thread_id: str, **columns: Any) -> None:
 
 def open_run(connection: Connection, thread: Thread) -> RunRow | None:
     """The run that is running or paused. It is always the head."""
-    is_open = runs.c.status.in_(("running", "paused"))
-    rows: Sequence[RunRow] = rows_where(connection, runs.c.id == thread.head_run_id, is_open)
-    return rows[0] if rows else None
+    head = row_of(connection, thread.head_run_id) if thread.head_run_id else None
+    return head if head and head.status in ("running", "paused") else None
 
 
 def every_turn(connection: Connection, thread_id: str) -> list[Turn]:

@@ -67,6 +67,9 @@ class Reader:
                 self._messages[key] = Message.from_fields(self.value(key))
         return [self._messages[key] for key in keys]
 
+    def message_list(self, key: bytes) -> list[Any]:
+        return self.messages(self.objects.get_list(key))
+
     def foreign(self, data: bytes) -> Any:
         def payload(_: int, inner: bytes) -> Any:
             parts = loads(inner, payload)
@@ -86,7 +89,7 @@ class Reader:
             case Code.MESSAGE:
                 return self._messages.get(data) or self.messages([data])[0]
             case Code.MESSAGES:
-                return self.messages(self.objects.get_list(data))
+                return self.message_list(data)
             case Code.TEXT:
                 return self.value(data)
             case Code.PIECES:

@@ -14,6 +14,8 @@ from pydantic import BaseModel
 from agent_lib.storage.scrubber import Scrubber
 
 _IMMUTABLE = frozenset({str, int, float, bool, bytes, type(None)})
+_BOOKKEEPING = frozenset({"response_metadata", "usage_metadata"})
+_NEWEST = 8
 
 
 def shadow(value: Any, depth: int = 32) -> Any:
@@ -51,12 +53,14 @@ def same(left: Any, right: Any) -> bool:
 class Version:
     """A message as it was at one moment."""
 
-    __slots__ = ("exact", "fields", "key", "message")
+    __slots__ = ("exact", "fields", "key", "listed", "message")
 
     def __init__(self, message: BaseMessage) -> None:
         self.message = message
         self.fields: dict[str, Any] = shadow(vars(message))
         self.key: bytes | None = None
+        self.listed = False
+        """Whether a snapshot has held it."""
         self.exact = True
         """Whether what is stored under `key` is this version, with nothing scrubbed."""
 
@@ -72,17 +76,48 @@ class Version:
 
 
 class Snapshot:
-    """A list of messages as it was at one moment."""
+    """A list of messages as it was at one moment, laid out flat so that C loops can check it."""
 
-    __slots__ = ("epoch", "fields", "key", "live", "messages", "versions")
-
-    def __init__(self, messages: list[Any], versions: list[Version], epoch: int) -> None:
-        self.messages = messages
-        self.versions = versions
-        self.fields = [version.fields for version in versions]
-        self.live = [version.message.__dict__ for version in versions]
+    def __init__(
+        self, source: Sequence[Any], start: "Snapshot | None", added: list[Version], epoch: int
+    ) -> None:
+        """`source` holds the messages of `start`, then those that `added` are versions of."""
+        self.source = source
+        self.messages = list(source)
+        self.versions: list[Version] = start.versions + added if start else added
         self.epoch = epoch
         self.key: bytes | None = None
+        lists = map(list.copy, start._lists) if start else ([], [], [], [], [])
+        self._lists: tuple[list[Any], ...] = tuple(lists)
+        live, fields, empty, filled, shadows = self._lists
+        for version in added:
+            version.listed = True
+            live.append(values := version.message.__dict__)
+            fields.append(version.fields)
+            for name, value in values.items():
+                if (kind := type(value)) in _IMMUTABLE or name in _BOOKKEEPING:
+                    continue
+                if (kind is dict or kind is list) and not value:
+                    empty.append(value)
+                else:
+                    filled.append(value)
+                    shadows.append(version.fields[name])
+
+    def begins(self, messages: Sequence[Any]) -> bool:
+        return 0 < len(self.messages) <= len(messages) and all(map(is_, messages, self.messages))
+
+    def unedited(self) -> bool:
+        return same(self._lists[0], self._lists[1])
+
+    def seems_unedited(self) -> bool:
+        """Quick enough for every hook. Of older messages it checks only the lists and dicts that
+        a model can see, and leaves the rest to `Versions.assigned` and `Versions.audit`.
+        """
+        live, fields, empty, filled, shadows = self._lists
+        if len(live) <= _NEWEST:
+            return same(live, fields)
+        newest = same(live[-_NEWEST:], fields[-_NEWEST:])
+        return newest and not any(empty) and same(filled, shadows)
 
 
 class Versions:
@@ -96,6 +131,7 @@ class Versions:
         self._scrubber = scrubber
         self._by_object: dict[int, Version] = {}
         self._recent: deque[Snapshot] = deque(maxlen=3)
+        self._last: Snapshot | None = None
         self._epoch = 0
         self._lock = threading.RLock()
 
@@ -107,42 +143,72 @@ class Versions:
             if known is not None:
                 if known.current():
                     return known
-                self._epoch += 1
+                self.assigned(message)
             version = self._by_object[id(message)] = Version(message)
         self._scrubber.learn(version.fields)
         return version
 
     def take(self, messages: Sequence[Any], *, verify: bool = False) -> Snapshot:
         """Snapshot a list. `verify` looks for in-place edits, as after a hook's own code ran."""
-        messages = list(messages)
+        last = self._last
+        # In its own list, an equal copy may pass for a message, as it is compared anew each time.
+        if (
+            last is not None
+            and last.source is messages
+            and last.epoch == self._epoch
+            and same(messages, last.messages)
+            and (not verify or last.seems_unedited())
+        ):
+            return last
         with self._lock:
-            for earlier in self._recent:
-                count = len(earlier.messages)
-                if 0 < count <= len(messages) and self._begins(messages, earlier, verify):
-                    if count == len(messages):
-                        return earlier
-                    versions = [*earlier.versions, *map(self.of, messages[count:])]
-                    break
-            else:
-                versions = list(map(self.of, messages))
-            snapshot = Snapshot(messages, versions, self._epoch)
-            self._recent.appendleft(snapshot)
-            return snapshot
+            self._last = self._take(messages, verify)
+            return self._last
+
+    def assigned(self, message: BaseMessage) -> None:
+        """Take note that one of a message's fields was set."""
+        if (known := self._by_object.get(id(message))) and known.listed:
+            with self._lock:
+                self._forget()
+
+    def audit(self, messages: Sequence[Any]) -> Snapshot:
+        """Snapshot a list after comparing every field of every message."""
+        with self._lock:
+            if (snapshot := self.take(messages)).unedited():
+                return snapshot
+            self._forget()
+            return self.take(messages)
 
     def distrust(self) -> None:
         self._epoch += 1
 
     def keep(self, versions: list[Version]) -> None:
         """Take in a list that was just read from storage."""
-        with self._lock:
-            self._by_object.update({id(version.message): version for version in versions})
-            if len(versions) > 1:
-                messages = [version.message for version in versions]
-                self._recent.appendleft(Snapshot(messages, versions, self._epoch))
+        messages = [version.message for version in versions]
+        self.adopt(Snapshot(messages, None, versions, self._epoch))
 
-    def _begins(self, messages: list[Any], earlier: Snapshot, verify: bool) -> bool:
-        if not all(map(is_, messages, earlier.messages)):
-            return False
-        if verify or earlier.epoch != self._epoch:
-            earlier.epoch = self._epoch if same(earlier.live, earlier.fields) else -1
-        return earlier.epoch == self._epoch
+    def adopt(self, snapshot: Snapshot) -> None:
+        """Take in a snapshot that is known to be true."""
+        with self._lock:
+            self._by_object.update(zip(map(id, snapshot.messages), snapshot.versions, strict=True))
+            snapshot.epoch = self._epoch
+            if len(snapshot.versions) > 1:
+                self._recent.appendleft(snapshot)
+
+    def _take(self, messages: Sequence[Any], verify: bool) -> Snapshot:
+        start = None
+        for earlier in self._recent:
+            if earlier.begins(messages):
+                if (earlier.epoch == self._epoch and not verify) or earlier.seems_unedited():
+                    start, earlier.epoch = earlier, self._epoch
+                    break
+                earlier.epoch = -1
+        if start and len(start.messages) == len(messages):
+            start.source = messages
+            return start
+        added = list(map(self.of, messages[len(start.messages) if start else 0 :]))
+        self._recent.appendleft(Snapshot(messages, start, added, self._epoch))
+        return self._recent[0]
+
+    def _forget(self) -> None:
+        self._recent.clear()
+        self._last = None

@@ -11,6 +11,8 @@ def badges_of(spans: Iterable[LiveSpan]) -> list[Badge]:
     """The first of each kind from each middleware."""
     found: dict[tuple[BadgeKind, str], Badge] = {}
     for span in spans:
+        if not (span.changes or span.error):
+            continue
         kinds = [(_kind(span, change), change.summary) for change in span.changes]
         if span.kind == "hook" and "LimitExceeded" in (span.error or "").partition(":")[0]:
             kinds.append(("limit", "ended the run"))

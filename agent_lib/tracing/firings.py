@@ -2,6 +2,7 @@
 
 from contextvars import Token
 from dataclasses import dataclass, replace
+from time import perf_counter
 from typing import Any
 
 from agent_lib.records.spans import Change, Hook
@@ -40,12 +41,13 @@ class Firing:
 
     def __enter__(self) -> "Firing":
         self._token = current.set(Frame(self.recorder, self.span, True))
-        self._entered = self.recorder.now()
+        self._entered = perf_counter()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.span.end = self.recorder.now()
-        self.span.details["own"] = max(self.span.end - self._entered - self.in_handler, 0.0)
+        left = perf_counter()
+        self.span.end = self.recorder.epoch + left
+        self.span.details["own"] = max(left - self._entered - self.in_handler, 0.0)
         current.reset(self._token)
         self.finish(error)
         self.recorder.close(self.span, error)
@@ -64,7 +66,8 @@ class Firing:
 
     def watch(self, state: Any) -> None:
         self.state = StateWatch(self.recorder, self.site.blueprint, state)
-        self.learn(self.state.messages.versions)
+        if self.site.rules:
+            self.learn(self.state.messages.versions)
 
     def learn(self, versions: list[Any]) -> None:
         scrubber = self.recorder.scrubber
@@ -101,6 +104,8 @@ class WrapFiring(Firing):
         # The edits were just looked for in the state's list, which is most often this list too.
         verify = not self.wraps_tool and request.messages is not request.state["messages"]
         changes = list(self.baseline.changes_to(self.view(request, verify)))
+        if not (edits or changes or self.calls > 1):
+            return
         if any(edit.kind.startswith("messages") for edit in edits):
             changes = [change for change in changes if not _repeats(change, edits)]
         if self.calls > 1:
@@ -150,7 +155,7 @@ class WrapFiring(Firing):
             answered = self.responses and not self.failure
             inner = self.responses[-1] if answered else ResponseView(None, versions)
         changes += inner.changes_to(given, self.wraps_tool)
-        for command in given.commands_beyond(inner):
+        for command in given.commands_beyond(inner) if given.commands else ():
             changes += self.state.update(command, "tools" if self.wraps_tool else None)
 
 
@@ -164,7 +169,7 @@ class Passage:
 
     def __enter__(self) -> "Passage":
         firing = self._firing
-        self._entered = firing.recorder.now()
+        self._entered = perf_counter()
         firing.pass_in(self._request)
         frame = Frame(firing.recorder, firing.span, firing.outer.aside)
         self._token: Token[Frame | None] = current.set(frame)
@@ -173,7 +178,7 @@ class Passage:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         current.reset(self._token)
         self._firing.pass_out(self._request, self.result, error)
-        self._firing.in_handler += self._firing.recorder.now() - self._entered
+        self._firing.in_handler += perf_counter() - self._entered
 
 
 def _repeats(change: Change, edits: list[Change]) -> bool:

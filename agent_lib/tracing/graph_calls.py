@@ -36,15 +36,19 @@ def watching(watcher: Watcher) -> Iterator[None]:
         _own.reset(token)
 
 
-@contextmanager
-def recorded_by(calls: ModelCalls, frame: Frame | None = None) -> Iterator[None]:
-    """Record what runs inside the block."""
-    tokens = current.set(frame or Frame(calls.recorder)), handler.set(calls)
-    try:
-        yield
-    finally:
-        current.reset(tokens[0])
-        handler.reset(tokens[1])
+class RecordedBy:
+    """Records what runs inside the block."""
+
+    def __init__(self, calls: ModelCalls, frame: Frame | None = None) -> None:
+        self._calls = calls
+        self._frame = frame or Frame(calls.recorder)
+
+    def __enter__(self) -> None:
+        self._tokens = current.set(self._frame), handler.set(self._calls)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        current.reset(self._tokens[0])
+        handler.reset(self._tokens[1])
 
 
 def watch_submit(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,7 +61,7 @@ def watch_submit(original: Callable[..., Any]) -> Callable[..., Any]:
             return original(pool, work, *args, **kwargs)
 
         def recorded() -> Any:
-            with recorded_by(calls, frame):
+            with RecordedBy(calls, frame):
                 return work(*args, **kwargs)
 
         return original(pool, recorded)
@@ -94,9 +98,10 @@ def watch_stream(original: Callable[..., Generator[Any]]) -> Callable[..., Itera
         if (observer := _observe(graph, input, config)) is None:
             yield from items
             return
+        recorded = RecordedBy(observer.calls)
         with _finishing(observer), closing(items):
             while True:
-                with recorded_by(observer.calls):
+                with recorded:
                     item = next(items, _DONE)
                 if item is _DONE:
                     return
@@ -116,7 +121,7 @@ def watch_astream(
                 return
             with _finishing(observer):
                 while True:
-                    with recorded_by(observer.calls):
+                    with RecordedBy(observer.calls):
                         item = await anext(items, _DONE)
                     if item is _DONE:
                         return

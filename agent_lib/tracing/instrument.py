@@ -10,14 +10,18 @@ from typing import Any
 
 from langchain.agents import factory
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.pregel import Pregel
+from langgraph.pregel._executor import BackgroundExecutor
 
+from agent_lib.storage.checkpointer import save_in_place
 from agent_lib.tracing.blueprint import Blueprint
 from agent_lib.tracing.graph_calls import watch_astream, watch_stream, watch_submit
 from agent_lib.tracing.model_calls import handler, watch_generate
 from agent_lib.tracing.proxies import proxy
+from agent_lib.tracing.state import watch_assignment
 from agent_lib.tracing.tool_calls import watch_arun, watch_run
 
 _lock = threading.Lock()
@@ -34,9 +38,11 @@ def instrument() -> None:
         for owner, method, watch in (
             (BaseChatModel, "generate", watch_generate),
             (BaseChatModel, "agenerate", watch_generate),
+            (BaseMessage, "__setattr__", watch_assignment),
             (BaseTool, "run", watch_run),
             (BaseTool, "arun", watch_arun),
             (ThreadPoolExecutor, "submit", watch_submit),
+            (BackgroundExecutor, "submit", save_in_place),
             (Pregel, "stream", watch_stream),
             (Pregel, "astream", watch_astream),
         ):

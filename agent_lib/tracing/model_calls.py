@@ -90,7 +90,7 @@ class ModelCalls(BaseCallbackHandler):
         versions = self.recorder.versions
         span.details["request_key"] = {
             "system": [versions.of(message) for message in messages[:leading]],
-            "messages": versions.take(messages[leading:], verify=True),
+            "messages": versions.audit(messages[leading:]),
             "tools": plain(settings.pop("tools", [])),
             "settings": plain(
                 {k: v for k, v in settings.items() if k != "_type" and "headers" not in k}

@@ -91,11 +91,12 @@ class Recorder:
         self._first_id = first_id
         self._unsaved: dict[int, LiveSpan] = {}
         self._lock = threading.Lock()
-        self._epoch = time.time() - time.perf_counter()
+        self.epoch = time.time() - time.perf_counter()
+        """The time at which `perf_counter` was zero."""
         self.began = self.now()
 
     def now(self) -> float:
-        return self._epoch + time.perf_counter()
+        return self.epoch + time.perf_counter()
 
     def open(
         self,
@@ -116,12 +117,9 @@ class Recorder:
 
     def close(self, span: LiveSpan, error: BaseException | None = None) -> None:
         span.end = span.end or self.now()
-        span.status = status_after(error)
+        span.status = "ok" if error is None else status_after(error)
         if error is not None and span.status == "error":
             span.error = self.scrubber.error(describe(error))
-        self.touch(span)
-
-    def touch(self, span: LiveSpan) -> None:
         with self._lock:
             self._unsaved[span.id] = span
 

@@ -3,6 +3,7 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from agent_lib.records.spans import Change
 from agent_lib.storage.packing import Packer
 from agent_lib.storage.traces import CHANGE_FIELDS
 from agent_lib.storage.unpacking import dumps
@@ -14,21 +15,12 @@ _outlines: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
 
 @harmless
 def pack_span(span: LiveSpan, packer: Packer) -> list[Any]:
-    changes = [
-        [
-            packer.prepare(
-                getattr(change, name),
-                pii=change.kind != "tool_args" and name not in ("kind", "direction"),
-            )
-            for name in CHANGE_FIELDS
-        ]
-        for change in list(span.changes)
-    ]
-    details = {}
-    for name, value in list(span.details.items()):
+    changes = [_pack_change(each, packer) for each in list(span.changes)] if span.changes else []
+    details = span.details.copy()
+    for name, value in details.items():
         if name == "request_key":
             details[name] = packer.put({**value, "tools": packer.put(value["tools"])}).hex()
-        else:
+        elif type(value) is not float:
             details[name] = packer.prepare(value, pii=name in ("response", "result"))
     return [
         span.id,
@@ -44,6 +36,14 @@ def pack_span(span: LiveSpan, packer: Packer) -> list[Any]:
         changes,
         details,
         span.usage and list(vars(span.usage).values()),
+    ]
+
+
+def _pack_change(change: Change, packer: Packer) -> list[Any]:
+    pii = change.kind != "tool_args"
+    return [
+        packer.prepare(getattr(change, name), pii and name not in ("kind", "direction"))
+        for name in CHANGE_FIELDS
     ]
 
 

@@ -1,6 +1,7 @@
 """What a hook did to the agent's state, by returning an update or by editing it in place."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Any
 
 from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
@@ -16,7 +17,19 @@ from agent_lib.tracing.changes import (
     plain,
     updated_messages,
 )
-from agent_lib.tracing.recorder import Recorder
+from agent_lib.tracing.recorder import Recorder, current
+
+
+def watch_assignment(original: Callable[[Any, str, Any], None]) -> Callable[[Any, str, Any], None]:
+    """Saves comparing every field of a long history after every hook."""
+
+    @wraps(original)
+    def assign(message: Any, name: str, value: Any) -> None:
+        original(message, name, value)
+        if frame := current.get():
+            frame.recorder.versions.assigned(message)
+
+    return assign
 
 
 class StateWatch:
@@ -36,10 +49,11 @@ class StateWatch:
         self.messages = self._recorder.versions.take(self._list)
         self._quiet_at = self._recorder.tools_ended
         known = self._recorder.shadows
+        self._shadows: dict[str, Any] = {}
         for name, value in self._values.items():
             if name not in known or not same(value, known[name]):
                 known[name] = shadow(value)
-        self._shadows = {name: known[name] for name in self._values}
+            self._shadows[name] = known[name]
 
     def edits(self, among_tools: bool = False) -> list[Change]:
         """In-place edits since the last call or `rebase`.
@@ -47,6 +61,8 @@ class StateWatch:
         A `wrap_tool_call` hook runs `among_tools`: the others of its batch share its state.
         """
         before, self.messages = self.messages, self._recorder.versions.take(self._list, verify=True)
+        if before is self.messages and not self._values:
+            return []
         changes = message_changes(before.versions, self.messages.versions, "state")
         if not same(self._values, self._shadows):
             for name, value in self._values.items():

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from agent_lib import Hookline
 from agent_lib.api.traces import RunFilter
+from agent_lib.records.approval_history import ApprovalFilter
 from benchmarks.remote import serve
 from benchmarks.results import require
 from benchmarks.wide.cases import CASES
@@ -37,6 +38,15 @@ class User:
 
     def search_runs(self, field: str, value: str) -> int:
         return len(self._hookline.traces.find(RunFilter(**{field: value})))
+
+    def search_decisions(self, text: str) -> int:
+        return len(self._hookline.approvals.history(ApprovalFilter(text), limit=50))
+
+    def decisions_csv(self) -> int:
+        return len(self._hookline.approvals.history_csv())
+
+    def usage(self) -> int:
+        return self._hookline.usage.report().total.count
 
     def prune(self, days: int) -> int:
         return len(self._hookline.threads.prune(timedelta(days)))

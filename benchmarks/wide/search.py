@@ -1,4 +1,4 @@
-"""Searching, deleting and pruning in a database of many runs."""
+"""Searching, reporting, deleting and pruning in a database of many runs."""
 
 from collections.abc import Iterator
 
@@ -24,6 +24,9 @@ def measure(quick: bool) -> Iterator[Result]:
             steps.python("absent word", user, "search_threads", _ABSENT)
             steps.python("runs, by tool", user, "search_runs", "tool", "lookup")
             steps.python("by absent word", user, "search_runs", "text", _ABSENT)
+            steps.python("decisions, by absent word", user, "search_decisions", _ABSENT)
+            steps.python("all as CSV", user, "decisions_csv")
+            steps.python("usage report", user, "usage")
             steps.command(
                 "threads list --search", "threads", "list", "--search", _ABSENT, "--db", db
             )

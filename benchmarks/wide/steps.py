@@ -29,8 +29,10 @@ class Steps:
         self.add("Python", step, cost)
         return value
 
-    def command(self, step: str, *arguments: str) -> None:
-        self.add("CLI", step, costs.run(costs.HOOKLINE, *arguments)[0])
+    def command(self, step: str, *arguments: str) -> str:
+        cost, printed = costs.run(costs.HOOKLINE, *arguments)
+        self.add("CLI", step, cost)
+        return printed
 
     def add(self, way: str, step: str, cost: Cost) -> None:
         self._taken[way, step].append(cost)

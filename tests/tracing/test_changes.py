@@ -10,6 +10,7 @@ from langchain.agents.middleware import (
     ModelResponse,
     ModelRetryMiddleware,
     ToolRetryMiddleware,
+    after_agent,
     after_model,
     before_agent,
     before_model,
@@ -22,6 +23,7 @@ from langchain_core.tools import tool
 from langgraph.types import Command
 from pydantic import BaseModel
 
+from agent_lib import Hookline, instrument
 from tests.support.stacks import Adder, build, layer, spans_of
 
 
@@ -103,6 +105,74 @@ def test_an_in_place_edit_in_a_wrap_hook(changes_by, when):
     [change] = changes_by(culprit, tools=())
     expected = ["Add", "Sum"] if when == "before" else ["It is Add.", "It is Add. Really."]
     assert texts([*change.before, *change.after]) == expected
+
+
+def old_history():
+    call = {"name": "add", "args": {"a": 1, "b": 2}, "id": "old"}
+    early = [
+        HumanMessage([{"type": "text", "text": "First"}]),
+        AIMessage("", tool_calls=[call], additional_kwargs={"reasoning_content": "Hm"}),
+        ToolMessage("3", tool_call_id="old"),
+    ]
+    return [*early, *(AIMessage(f"Note {number}") for number in range(30)), HumanMessage("Add")]
+
+
+def rename(entries):
+    entries["reasoning"] = entries.pop("reasoning_content")
+
+
+OLD_EDITS = {
+    "a field": lambda old: setattr(old[2], "content", "[cleared]"),
+    "bookkeeping": lambda old: setattr(old[2], "response_metadata", {"cleared": True}),
+    "a block": lambda old: old[0].content[0].update(text="Other"),
+    "arguments": lambda old: old[1].tool_calls[0]["args"].update(a=5),
+    "an empty dict": lambda old: old[2].additional_kwargs.update(seen=True),
+    "a renamed key": lambda old: rename(old[1].additional_kwargs),
+    "an equal copy": lambda old: setattr(old[3], "content", "Other"),
+    "an equal dict": lambda old: old[4].additional_kwargs.update(seen=True),
+    "a replaced item": lambda old: old.__setitem__(5, AIMessage("Other", id=old[5].id)),
+}
+
+
+@pytest.mark.parametrize("edit", OLD_EDITS)
+def test_an_in_place_edit_far_back_in_a_long_history(hookline, edit):
+    @before_agent
+    def swaps(state, runtime):
+        state["messages"][4].additional_kwargs = {}
+
+    @before_agent
+    def copies(state, runtime):
+        state["messages"][3] = state["messages"][3].model_copy()
+
+    @before_agent
+    def culprit(state, runtime):
+        OLD_EDITS[edit](state["messages"])
+
+    instrument()
+    graph = build(middleware=[swaps, copies, layer("Outer"), culprit, layer("Inner")])
+    with hookline.record() as run_ids:
+        graph.invoke({"messages": old_history()})
+    spans = hookline.traces.get(run_ids[0]).spans
+    assert [(span.name, change.summary) for span in spans for change in span.changes] == [
+        ("culprit", "rewrote 1 message in place")
+    ]
+
+
+@pytest.mark.parametrize("hook", [before_agent, after_agent])
+def test_an_edit_through_the_dict_of_an_old_message_is_stored(db, hook):
+    @hook
+    def sly(state, runtime):
+        if state["messages"][0].content == "Add" and len(state["messages"]) > 16:
+            vars(state["messages"][0])["content"] = "Edited"
+
+    for turns in (5, 1):
+        with Hookline(db=db) as hookline:
+            stack = [layer("Outer"), *([sly] if turns > 1 else [])]
+            agent = hookline.load(build(middleware=stack, name="sly"))
+            for _ in range(turns):
+                run = hookline.ask(agent, "Add", thread_id="t")
+            request = hookline.traces.request(run.run_id, spans_of(hookline, run, "model")[0])
+    assert texts(request.messages).count("Edited") == 1
 
 
 def test_a_tool_that_edits_the_state_in_place_is_not_blamed_on_a_hook(changes_by):
