@@ -14,7 +14,8 @@ async def begin() -> None:
     messages = [(each.type, each.text) for each in agents.history(int(os.environ["EARLIER"]))]
     cl.user_session.set("messages", messages)
     kinds = {"human": "user_message", "ai": "assistant_message"}
-    steps = [cl.Message(text, type=kinds[role]).to_dict() for role, text in messages]
+    made = (cl.Message(text, type=kinds[role]).to_dict() for role, text in messages)
+    steps = [step | {"parentId": None} for step in made]
     # In one event, as when a stored thread is resumed. One by one, they take minutes to draw.
     thread = {"id": cl.context.session.thread_id, "steps": steps, "elements": []}
     await cl.context.emitter.resume_thread(thread)
