@@ -8,18 +8,20 @@ from agent_lib.ui.chat.place import current
 
 hookline = shell.hookline()
 place = current()
-threads = sidebar.newest()
 shown = turns.in_view(place)
 head = shown[-1].run if shown else None
 status = head.status if head else None
 
+# The turns come first, so that a first token waits for nothing else.
+top = st.container()
 with st.container():
+    turns.show(place, shown)
+place.address.publish()
+with top:
     if place.thread:
         heading.show(place.thread)
     else:
         welcome.introduce(place)
-with st.container():
-    turns.show(place, shown)
 with st.container():
     sending.unsent_messages(place, paused=status == "paused")
 notices = st.container()
@@ -30,6 +32,7 @@ if head and status == "running" and not place.read_only:
         live.stop_button(head)
 sending.composer(place)
 
+threads = sidebar.newest()
 with st.sidebar:
     about_agent = st.container()
     sidebar.thread_list(place, threads)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agent_lib.api.attachments import check_attachments, earlier_blocks
@@ -62,17 +63,17 @@ class Runs(Section):
         with self._db.read() as connection:
             thread = threads.find(connection, thread_id) if thread_id else None
             waiting = threads.open_run(connection, thread) if thread and reject_pending else None
-            if instead_of and state is None:
-                state = runs.row_of(connection, instead_of).state
+            before = thread.head_run_id if thread else None
+            if instead_of:
+                other = runs.row_of(connection, instead_of)
+                before, state = other.parent_run_id, other.state if state is None else state
         if agent is None or isinstance(agent, str):
             agent = services.registry.get(agent or (thread.agent if thread else DEFAULT_AGENT))
         if model:
             agent = on_model(agent, services.registry.models, model)
-        with self._db.read() as connection:
-            before = thread.head_run_id if thread else None
-            if instead_of:
-                before = runs.row_of(connection, instead_of).parent_run_id
-            earlier = earlier_blocks(connection, before, agent)
+        earlier = (
+            self._db.fetch(partial(earlier_blocks, run_id=before, agent=agent)) if before else []
+        )
         check_attachments(agent, blocks, earlier)
         if context is None:
             context = thread.context if thread and thread.context is not None else agent.context

@@ -16,6 +16,7 @@ from agent_lib.storage.tables.approvals import approvals
 
 PENDING = approvals.c.decided_at.is_(None)
 _IN_ORDER = select(approvals).order_by(approvals.c.created_at, approvals.c.number)
+_COUNT = select(func.count()).select_from(approvals).where(PENDING)
 _OF_RUN = _IN_ORDER.where(approvals.c.run_id == bindparam("run_id"))
 
 
@@ -83,8 +84,7 @@ def pending_of(connection: Connection, run_id: str) -> tuple[Approval, ...]:
 
 
 def count_pending(connection: Connection, *conditions: ColumnElement[bool]) -> int:
-    query = select(func.count()).select_from(approvals).where(PENDING, *conditions)
-    return connection.scalar(query) or 0
+    return connection.scalar(_COUNT.where(*conditions) if conditions else _COUNT) or 0
 
 
 def last_pause(connection: Connection, run_id: str) -> list[Ask]:

@@ -4,9 +4,20 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, bindparam, delete, insert, literal, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    Select,
+    bindparam,
+    delete,
+    insert,
+    literal,
+    select,
+    update,
+)
 
 from agent_lib.records.errors import NotFound
 from agent_lib.records.messages import Message
@@ -20,10 +31,17 @@ from agent_lib.storage.unpacking import Reader, dumps, loads
 RunRow = Row[*tuple[Any, ...]]
 
 _USAGE = [field.name for field in fields(Usage)]
+_NO_LIMIT = 2**31 - 1
 _BY_ID = select(runs).where(runs.c.id == bindparam("run_id"))
 _RUNNING = select(runs.c.id, runs.c.owner, runs.c.origin, runs.c.stop_requested).where(
     runs.c.status == "running"
 )
+_FAMILY = (
+    select(runs.c.parent_run_id, runs.c.id)
+    .where(runs.c.thread_id == bindparam("thread_id"))
+    .order_by(runs.c.started_at)
+)
+_CHILDREN = _FAMILY.where(runs.c.parent_run_id.in_(bindparam("parents", expanding=True)))
 _HAS_CHECKPOINT = select(checkpoints.c.run_id).where(checkpoints.c.run_id == bindparam("run_id"))
 _DROP_RAW_INPUT = delete(raw_inputs).where(raw_inputs.c.run_id == bindparam("run_id"))
 _INSERT = insert(runs)
@@ -142,13 +160,18 @@ def running(connection: Connection) -> Sequence[RunRow]:
 
 def ancestry(connection: Connection, run_id: str, limit: int | None = None) -> Sequence[RunRow]:
     """A run and the turns before it, oldest first."""
+    wanted = {"run_id": run_id, "limit": _NO_LIMIT if limit is None else limit}
+    return connection.execute(_ancestry_query(), wanted).all()
+
+
+@cache
+def _ancestry_query() -> Select[*tuple[Any, ...]]:
     start = select(runs.c.id, runs.c.parent_run_id, literal(1).label("depth"))
-    line = start.where(runs.c.id == run_id).cte(recursive=True)
+    line = start.where(runs.c.id == bindparam("run_id")).cte(recursive=True)
     step = select(runs.c.id, runs.c.parent_run_id, line.c.depth + 1)
-    step = step.where(runs.c.id == line.c.parent_run_id)
-    line = line.union_all(step if limit is None else step.where(line.c.depth < limit))
-    query = select(runs).join(line, line.c.id == runs.c.id).order_by(line.c.depth.desc())
-    return connection.execute(query).all()
+    step = step.where(runs.c.id == line.c.parent_run_id, line.c.depth < bindparam("limit"))
+    line = line.union_all(step)
+    return select(runs).join(line, line.c.id == runs.c.id).order_by(line.c.depth.desc())
 
 
 def turns(connection: Connection, run_id: str, limit: int | None = None) -> list[Turn]:
@@ -159,13 +182,12 @@ def turns(connection: Connection, run_id: str, limit: int | None = None) -> list
     reader = Reader(connection, thread_id)
     stored = (loads(row.transcript, lambda code, data: None) for row in rows)
     reader.objects.fetch(key for entries in stored for key, _ in entries)
-    query = select(runs.c.parent_run_id, runs.c.id).where(runs.c.thread_id == thread_id)
-    parents = [row.parent_run_id for row in rows]
-    if limit is not None:
-        wanted = runs.c.parent_run_id.in_([parent for parent in parents if parent])
-        query = query.where(wanted | runs.c.parent_run_id.is_(None) if None in parents else wanted)
+    query, wanted = _FAMILY, {"thread_id": thread_id}
+    if limit is not None and rows[0].parent_run_id:
+        query = _CHILDREN
+        wanted["parents"] = [row.parent_run_id for row in rows]
     siblings: dict[str | None, list[str]] = defaultdict(list)
-    for parent, sibling in connection.execute(query.order_by(runs.c.started_at)):
+    for parent, sibling in connection.execute(query, wanted):
         siblings[parent].append(sibling)
     return [
         Turn(run, tuple(transcript_of(row, reader)), tuple(siblings[row.parent_run_id]))
@@ -175,9 +197,7 @@ def turns(connection: Connection, run_id: str, limit: int | None = None) -> list
 
 def newest_descendant(connection: Connection, row: RunRow) -> str:
     """The last turn of the branch that goes through this run."""
-    query = select(runs.c.id, runs.c.parent_run_id).where(runs.c.thread_id == row.thread_id)
-    children = connection.execute(query.order_by(runs.c.started_at))
-    newest_child = {parent: child for child, parent in children}
+    newest_child = dict(connection.execute(_FAMILY, {"thread_id": row.thread_id}).all())
     run_id: str = row.id
     while run_id in newest_child:
         run_id = newest_child[run_id]

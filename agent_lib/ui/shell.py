@@ -24,7 +24,7 @@ from agent_lib.ui.text import plain
 if TYPE_CHECKING:
     from agent_lib.hookline import Hookline
 
-_ICON = str(Path(__file__).with_name("icon.svg"))
+_ICON = Path(__file__).with_name("icon.svg").read_text(encoding="utf-8")
 _SIDEBAR_PIXELS = 220
 """Narrow enough to leave Approvals in the navigation of a window 800 pixels wide."""
 _RIGHTS: dict[Role, str] = {
@@ -153,10 +153,6 @@ def _import_chart_libraries() -> None:
 
 def navigation() -> st.Page:
     """Draw the navigation and return the page to run."""
-    st.set_page_config(
-        page_title="Hookline", page_icon=_ICON, initial_sidebar_state=_SIDEBAR_PIXELS
-    )
-    st.logo(_ICON, size="large")
     pending = hookline().approvals.count()
     pages = {
         name: st.Page(
@@ -176,9 +172,12 @@ def navigation() -> st.Page:
     page = st.navigation(list(pages.values()), position="top")
     st.set_page_config(
         page_title=f"{'Account' if page is pages.get('account') else page.title} · Hookline",
+        page_icon=_ICON,
         layout="centered" if page is pages[HOME] else "wide",
+        initial_sidebar_state=_SIDEBAR_PIXELS,
     )
-    _follow_pending(pending)
+    st.logo(_ICON, size="large")
+    _follow_pending(pending, time.monotonic())
     if page is not pages[HOME]:
         # Plotly takes pandas from `sys.modules`, even while another tab is half way through it.
         _import_chart_libraries()
@@ -196,9 +195,9 @@ def _account(session: Session) -> None:
 
 
 @st.fragment(run_every=3)
-def _follow_pending(shown: int) -> None:
+def _follow_pending(shown: int, counted_at: float) -> None:
     """Redraw when another tab, a command or a script has changed the count."""
-    if hookline().approvals.count() != shown:
+    if time.monotonic() > counted_at + 1 and hookline().approvals.count() != shown:
         st.rerun()
 
 

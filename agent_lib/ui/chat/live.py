@@ -18,6 +18,8 @@ from agent_lib.ui.text import plain
 _FIRST_SECONDS = 0.15
 _STRETCH_SECONDS = 2.0
 _FRAME_SECONDS = 0.04
+_PAINT_SECONDS = 0.04
+"""The browser draws what arrives together, so the rest of the page waits behind the first token."""
 
 
 @dataclass
@@ -69,17 +71,23 @@ def _follow(follower: _Follower, skip: int) -> None:
     # script runs. So the page's own run ends early and the stream goes on in stretches.
     turn, first = follower.turn, not follower.began
     follower.began = True
-    deadline = time.monotonic() + (_FIRST_SECONDS if first else _STRETCH_SECONDS)
-    unattended = shell.hookline().runs.workers() == 0
+    if first:
+        _wait_for_text(follower)
+    runs = shell.hookline().runs
+    unattended = runs.workers() == 0
     steps = _Slot(lambda: messages.replies(turn.messages[skip:], None, waiting="running"))
     draft = _Slot(lambda: _draft(turn, unattended))
+    if first:
+        time.sleep(_PAINT_SECONDS if turn.text else 0)
+        return
+    deadline = time.monotonic() + _STRETCH_SECONDS
     for event in follower.events:
         had_text = bool(turn.text)
         if event is not None:
             turn.take(event)
             draft.changed = True
             steps.changed |= isinstance(event, Said)
-        last = time.monotonic() > deadline or (first and bool(turn.text))
+        last = time.monotonic() > deadline
         urgent = last or event is None or (isinstance(event, Token) and not had_text)
         steps.refresh(urgent)
         # The draft stays until the message that replaces it is drawn.
@@ -89,11 +97,18 @@ def _follow(follower: _Follower, skip: int) -> None:
             return
         # Reading the session lets Streamlit end this script when the tab has moved on.
         st.session_state.get("anything")
-    if not first:
-        runs = shell.hookline().runs
-        if runs.get(follower.run_id).status == "running":
-            runs.wait(follower.run_id)  # Raises the reason why the run's end could not be stored.
-        st.rerun()
+    if runs.get(follower.run_id).status == "running":
+        runs.wait(follower.run_id)  # Raises the reason why the run's end could not be stored.
+    st.rerun()
+
+
+def _wait_for_text(follower: _Follower) -> None:
+    deadline = time.monotonic() + _FIRST_SECONDS
+    for event in follower.events:
+        if event is not None:
+            follower.turn.take(event)
+        if follower.turn.text or time.monotonic() > deadline:
+            return
 
 
 def _draft(turn: LiveTurn, unattended: bool) -> None:

@@ -35,8 +35,11 @@ class Address:
             self._query = given
         if given != self._query:
             self._left.append(given)
-            st.query_params.from_dict(self._query)
         return self._query
+
+    def publish(self) -> None:
+        if st.query_params.to_dict() != self._query:
+            st.query_params.from_dict(self._query)
 
     def confirm(self) -> None:
         """Call this in a rerun that the browser asked for. From then on, Back works."""

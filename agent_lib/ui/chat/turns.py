@@ -137,6 +137,8 @@ def _question(place: Place, turn: Turn, free: bool) -> None:
     with st.container(horizontal=True):
         with st.container():
             messages.user_message(turn.messages[0], f"{run.run_id}_asked")
+        if run.status == "running" and len(turn.branches) == 1:
+            return
         with st.container(horizontal=True, width="content", vertical_alignment="center"):
             if len(turn.branches) > 1:
                 _switcher(turn, free)
