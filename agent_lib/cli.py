@@ -1,5 +1,6 @@
 """The `hookline` command. The commands import what they need only when they run."""
 
+import gc
 import sys
 
 import typer
@@ -28,6 +29,8 @@ app.add_typer(threads.top_level)
 
 
 def main() -> None:
+    # At Python's default of 700, collecting takes a quarter of the time that imports do.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="hookline")
     except HooklineError as error:

@@ -7,7 +7,7 @@ from playwright.sync_api import Browser, Page
 from benchmarks.results import require
 from tests.support.browser import open_page
 
-PATIENCE_MS = 180_000
+PATIENCE_MS = 60_000
 CHAT_INPUT = '[data-testid="stChatInputTextArea"]:enabled'
 CHART = ".js-plotly-plot .trace"
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -128,7 +129,13 @@ def _open(db: str | None) -> "Hookline":
 def warm_up() -> None:
     """Do in the background what the first message would wait for."""
 
+    # A page gives way at each element that it sends, and would then wait 5 ms for a busy thread.
+    sys.setswitchinterval(0.0005)
+
     def work() -> None:
+        # What the first page needs comes first. Streamlit reads the logo with NumPy and Pillow.
+        for name in ("numpy", "PIL.Image", "agent_lib.ui.chat.turns"):
+            import_module(name)
         # The page that needs the agent meets the same error, and shows it.
         with suppress(HooklineError):
             unrestricted().load(launch().agent)
