@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import astuple, dataclass
+from itertools import count
 from typing import Any
 
 from agent_lib.records.approvals import Outcome
@@ -63,6 +64,9 @@ class Ledger:
         self._saver = saver
         self._began = recorder.began
         self._lock = threading.Lock()
+        self._clock = count()
+        self._covered = 0
+        """When the last commit that succeeded began, by `_clock`."""
         self.ended = False
         self._draft: str | None = None
         self._scrubbed: set[str] = set()
@@ -72,12 +76,17 @@ class Ledger:
         self._outcomes: dict[str, tuple[Outcome, Any]] = {}
 
     def commit(self, ending: Ending | None = None) -> None:
+        asked = next(self._clock)
         with self._lock:
-            state = ending is None or ending.keep_state
+            # Parallel tools queue here, and one commit stores what all of them brought.
+            if asked < self._covered and not (ending or self.ended):
+                return
+            began, state = next(self._clock), ending is None or ending.keep_state
             try:
                 self._write(ending, state)
             except Disconnected:
                 self._write(ending, state)  # Writing the same again is harmless.
+            self._covered = began
 
     def give_up(self, error: str) -> None:
         """End the run on what is already stored, when no more of it can be."""
@@ -115,6 +124,8 @@ class Ledger:
             self._records |= records
             self._outcomes |= outcomes
             if self._saver:
+                if ending:
+                    self._saver.forget_packed()
                 body = self._saver.pack(finished=bool(ending and ending.status == "completed"))
                 self._report_scrubbed(self._saver.scrubbed_keys)
         self._spans.update((span.id, span) for span in self._recorder.unsaved())

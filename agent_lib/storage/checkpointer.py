@@ -22,7 +22,7 @@ from langgraph.checkpoint.base import (
     DeltaChannelHistory,
 )
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.serde.types import INTERRUPT, RESUME
+from langgraph.checkpoint.serde.types import INTERRUPT, RESUME, TASKS
 from sqlalchemy import bindparam, select
 
 from agent_lib.storage.database import Connection, Database, upsert
@@ -67,6 +67,8 @@ class RunSaver(InMemorySaver):
         self._base_run_id: str | None = None
         self._earlier: dict[str, History] = {}
         self._packed: dict[str, list[bytes]] = {}
+        self._prepared: dict[Any, tuple[Any, int, Any]] = {}
+        """The calls and results of the current step, which each of its tools commits again."""
         self._lock = threading.RLock()
         self.scrubbed_keys: set[str] = set()
         """The state keys that are stored without a value that PII middleware removes."""
@@ -104,6 +106,10 @@ class RunSaver(InMemorySaver):
             packed = {namespace: self._packed[namespace] for namespace in namespaces}
         return compress(dumps(packed)) if packed else None
 
+    def forget_packed(self) -> None:
+        with self._lock:
+            self._prepared.clear()
+
     def save(self, connection: Connection, body: bytes) -> None:
         row = {"run_id": self._run_id, "base_run_id": self._base_run_id, "body": body}
         connection.execute(_SAVE, row)
@@ -128,6 +134,8 @@ class RunSaver(InMemorySaver):
     ) -> RunnableConfig:
         with self._lock:
             self._packed.pop(_namespace(config), None)
+            if not _namespace(config):
+                self._prepared.clear()
             return super().put(config, checkpoint, metadata, new_versions)
 
     def put_writes(
@@ -215,11 +223,16 @@ class RunSaver(InMemorySaver):
         values = saved.checkpoint["channel_values"]
         checkpoint = {
             **saved.checkpoint,
-            "channel_values": {name: self._prepare(name, value) for name, value in values.items()},
+            "channel_values": {
+                name: self._prepare_once((namespace, name), saved.checkpoint["id"], value)
+                if name == TASKS
+                else self._prepare(name, value)
+                for name, value in values.items()
+            },
         }
         pending = self.writes.get((self._thread_id, namespace, saved.checkpoint["id"]), {})
         writes = [
-            [task, index, channel, prepare(value), path]
+            [task, index, channel, self._prepare_once((task, index), value, value), path]
             for (task, index), (_, channel, (_, value), path) in pending.items()
         ]
         # A channel that has a version but no value is rebuilt from its writes.
@@ -245,6 +258,13 @@ class RunSaver(InMemorySaver):
         if self._packer.removed_outside_messages > before and not channel.startswith("__"):
             self.scrubbed_keys.add(channel)
         return prepared
+
+    def _prepare_once(self, place: Any, source: Any, value: Any) -> Any:
+        """Again only if `source` is another object, or there is more to scrub."""
+        known, learned = self._prepared.get(place), self._packer.scrubber.learned
+        if known is None or known[0] is not source or known[1] != learned:
+            known = self._prepared[place] = source, learned, self._packer.prepare(value)
+        return known[2]
 
     def _restore(
         self, namespace: str, checkpoint: Checkpoint, metadata: Any, writes: list[list[Any]]

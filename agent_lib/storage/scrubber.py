@@ -59,6 +59,8 @@ class Scrubber:
         self._patterns = {
             value: Cut(0, len(value), SECRET, secret=name) for name, value in self.secrets.items()
         }
+        self.learned = 0
+        """Goes up whenever there is more to take out."""
         self._spared: set[str] = set()
         self._matcher: AhoCorasick | None = None
         self._indexed: list[Cut] = []
@@ -152,6 +154,7 @@ class Scrubber:
             if known is None or (inside_words and not known.inside_words):
                 self._patterns[pattern] = Cut(offset, offset + len(value), withheld, inside_words)
                 self._matcher = None
+                self.learned += 1
 
 
 def keys_of(model: Any) -> list[str]:

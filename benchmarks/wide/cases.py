@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -53,7 +54,12 @@ def _second_turn(agent: Any, direction: str, hookline: Hookline, thread_id: str,
 
 
 def _middleware(hookline: Hookline, thread_id: str, count: int) -> Turn:
-    agent = hookline.load(agents.build(f"layers{count}", agents.idle(count)))
+    name = f"layers{count}"
+    source = f"from benchmarks.agents import *\ngraph = build({name!r}, idle({count}))"
+    Path(f"{name}.py").write_text(source)
+    with Path("hookline.toml").open("a") as settings:  # For the dashboard, which starts later.
+        settings.write(f'\n[agents.{name}]\ntarget = "{name}.py:graph"\n')
+    agent = hookline.load(f"{name}.py:graph")
     return _second_turn(agent, "Question", hookline, thread_id, count)
 
 

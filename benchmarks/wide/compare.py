@@ -18,7 +18,8 @@ def measure(quick: bool) -> Iterator[Result]:
     steps, ids = Steps("Prompts for three contenders", small), []
     for size in (small, 10 * small):
         Path("prompts.txt").write_text("\n".join(map(agents.question, range(size))))
-        report = json.loads(steps.command("compare", *_COMPARE.split()))
+        printed = steps.command("compare", *_COMPARE.split())
+        report = json.loads(printed[printed.index("{") :])
         statuses = [result["run"]["status"] for result in report["results"]]
         require(statuses == ["completed"] * 3 * size, "not every run completed")
         ids.append(report["comparison"]["id"])
