@@ -1,6 +1,7 @@
 """Inputs that Hookline was not tuned to. Each case builds a thread, at any size."""
 
 import io
+import json
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,7 +60,8 @@ def _middleware(hookline: Hookline, thread_id: str, count: int) -> Turn:
     Path(f"{name}.py").write_text(source)
     with Path("hookline.toml").open("a") as settings:  # For the dashboard, which starts later.
         settings.write(f'\n[agents.{name}]\ntarget = "{name}.py:graph"\n')
-    agent = hookline.load(f"{name}.py:graph")
+    Path(f"{name}.json").write_text(json.dumps({"graphs": {name: f"./{name}.py:graph"}}))
+    agent = hookline.load(f"{name}.json")
     return _second_turn(agent, "Question", hookline, thread_id, count)
 
 
