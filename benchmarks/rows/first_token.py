@@ -1,5 +1,6 @@
 """From Enter to the first token on screen, in Hookline, plain Streamlit and Chainlit."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +14,9 @@ from benchmarks import agents, browser, servers
 from benchmarks.results import Result, against
 from tests.support.browser import chromium, settle
 
-_TYPING_MS = 1500
+_TYPING_MS = 1000
 _numbers = count()
+_pauses = random.Random(0)
 
 
 @dataclass
@@ -33,6 +35,8 @@ class _Chat:
     def send(self) -> float:
         word = f"q{next(_numbers)}x"
         text = f"{word} pause=10"
+        # So that a send falls anywhere between two of a page's own timers.
+        self.page.wait_for_timeout(_pauses.uniform(0, 1000))
         taken = browser.first_token(self.page, self.box, text, f"Re{word}")
         self._wait_for(agents.streamed_answer(text))
         return taken
@@ -51,7 +55,7 @@ class _Chat:
 
 def measure(quick: bool) -> Iterator[Result]:
     with chromium() as launched:
-        yield from _no_history(launched, *((1, 2) if quick else (3, 3)))
+        yield from _no_history(launched, *((1, 2) if quick else (3, 7)))
         yield _long_history(launched, *((100, 3) if quick else (1000, 7)))
 
 
