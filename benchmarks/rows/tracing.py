@@ -20,7 +20,7 @@ _FEWEST_SPANS = 30
 
 def measure(quick: bool) -> Iterator[Result]:
     # A batch is long enough to hold the work that a tracer does only now and then.
-    rounds, batch = (3, 5) if quick else (5, 32)
+    rounds, batch = (3, 5) if quick else (9, 32)
     pythons = {"Hookline": sys.executable} | {name: peers.program(name) for name in PEERS}
     with Sink() as sink, ExitStack() as stack:
         pairs = {
