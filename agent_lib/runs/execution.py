@@ -106,6 +106,7 @@ class Execution:
         except BaseException as error:
             # The frames hold the provider's open stream, which would go on, and be billed.
             error.__traceback__ = None
+            self.packer.versions.forget()
             drained = isinstance(error, GraphDrained | CancelledError)
             return self.ending_for(self._halt if drained and self._halt else error)
 

@@ -2,11 +2,11 @@
 
 import copy
 import dataclasses
+import gc
 import threading
 from collections import deque
 from collections.abc import Sequence
-from operator import is_
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 from pydantic import BaseModel
@@ -14,8 +14,13 @@ from pydantic import BaseModel
 from agent_lib.storage.scrubber import Scrubber
 
 _IMMUTABLE = frozenset({str, int, float, bool, bytes, type(None)})
-_BOOKKEEPING = frozenset({"response_metadata", "usage_metadata"})
 _NEWEST = 8
+_strays = [object()]
+
+
+def stray_assignment() -> None:
+    """Take note that a field was set outside any run, as on a thread that a hook started."""
+    _strays[0] = object()
 
 
 def shadow(value: Any, depth: int = 32) -> Any:
@@ -75,49 +80,85 @@ class Version:
         return same(vars(self.message), self.fields)
 
 
+class _Parts(NamedTuple):
+    """What a list of messages is made of, laid out flat so that loops in C can check it."""
+
+    live: list[dict[str, Any]]
+    fields: list[dict[str, Any]]
+    empty: list[Any]
+    filled: list[Any]
+    shadows: list[Any]
+    usages: list[Any]
+    """Every reply has one, and reading out their values is quicker than comparing dicts."""
+    counts: list[Any]
+
+
 class Snapshot:
-    """A list of messages as it was at one moment, laid out flat so that C loops can check it."""
+    """A list of messages as it was at one moment."""
 
     def __init__(
-        self, source: Sequence[Any], start: "Snapshot | None", added: list[Version], epoch: int
+        self, messages: Sequence[Any], start: "Snapshot | None", added: list[Version], epoch: int
     ) -> None:
-        """`source` holds the messages of `start`, then those that `added` are versions of."""
-        self.source = source
-        self.messages = list(source)
+        """`messages` are those of `start`, then those that `added` are versions of."""
+        earlier = start.messages if start else []
+        self.messages: list[Any] = [*earlier, *messages[len(earlier) :]]
         self.versions: list[Version] = start.versions + added if start else added
         self.epoch = epoch
         self.key: bytes | None = None
-        lists = map(list.copy, start._lists) if start else ([], [], [], [], [])
-        self._lists: tuple[list[Any], ...] = tuple(lists)
-        live, fields, empty, filled, shadows = self._lists
+        # The two share their parts if they can. Checking more than its own harms neither.
+        if start and len(start._parts.live) == len(start.messages):
+            parts = start._parts
+        else:
+            parts, added = _Parts(*[[] for _ in _Parts._fields]), self.versions
+        self._parts: _Parts = parts
         for version in added:
             version.listed = True
-            live.append(values := version.message.__dict__)
-            fields.append(version.fields)
+            parts.live.append(values := version.message.__dict__)
+            parts.fields.append(version.fields)
             for name, value in values.items():
-                if (kind := type(value)) in _IMMUTABLE or name in _BOOKKEEPING:
+                if (kind := type(value)) in _IMMUTABLE:
                     continue
-                if (kind is dict or kind is list) and not value:
-                    empty.append(value)
+                if (kind is dict or kind is list) and not (value or version.fields[name]):
+                    parts.empty.append(value)
+                elif name == "usage_metadata":
+                    _add_counts(value, parts)
                 else:
-                    filled.append(value)
-                    shadows.append(version.fields[name])
+                    parts.filled.append(value)
+                    parts.shadows.append(version.fields[name])
 
     def begins(self, messages: Sequence[Any]) -> bool:
-        return 0 < len(self.messages) <= len(messages) and all(map(is_, messages, self.messages))
+        """An equal copy may pass for a message, as it is compared anew each time."""
+        mine = self.messages
+        # The two ends keep a list that is all copies from being compared field by field.
+        return (
+            0 < len(mine) <= len(messages)
+            and messages[0] is mine[0]
+            and messages[len(mine) - 1] is mine[-1]
+            and same(mine, messages if len(mine) == len(messages) else messages[: len(mine)])
+        )
 
     def unedited(self) -> bool:
-        return same(self._lists[0], self._lists[1])
+        return same(self._parts.live, self._parts.fields)
 
     def seems_unedited(self) -> bool:
-        """Quick enough for every hook. Of older messages it checks only the lists and dicts that
-        a model can see, and leaves the rest to `Versions.assigned` and `Versions.audit`.
-        """
-        live, fields, empty, filled, shadows = self._lists
+        """Quick enough for every hook, as it leaves older messages' assignments to `Versions`."""
+        live, fields, empty, filled, shadows, usages, counts = self._parts
         if len(live) <= _NEWEST:
             return same(live, fields)
-        newest = same(live[-_NEWEST:], fields[-_NEWEST:])
-        return newest and not any(empty) and same(filled, shadows)
+        return (
+            same(live[-_NEWEST:], fields[-_NEWEST:])
+            and not any(empty)
+            and same(filled, shadows)
+            and same(gc.get_referents(*usages), counts)
+        )
+
+
+def _add_counts(usage: Any, parts: _Parts) -> None:
+    parts.usages.append(usage)
+    parts.counts.extend(values := gc.get_referents(usage))
+    for value in values:
+        if type(value) is dict:
+            _add_counts(value, parts)
 
 
 class Versions:
@@ -133,6 +174,7 @@ class Versions:
         self._recent: deque[Snapshot] = deque(maxlen=3)
         self._last: Snapshot | None = None
         self._epoch = 0
+        self._strays = _strays[0]
         self._lock = threading.RLock()
 
     def of(self, message: Any) -> Version:
@@ -150,13 +192,15 @@ class Versions:
 
     def take(self, messages: Sequence[Any], *, verify: bool = False) -> Snapshot:
         """Snapshot a list. `verify` looks for in-place edits, as after a hook's own code ran."""
+        if verify and self._strays != _strays[0]:
+            self._strays = _strays[0]
+            self.forget()
         last = self._last
-        # In its own list, an equal copy may pass for a message, as it is compared anew each time.
         if (
             last is not None
-            and last.source is messages
             and last.epoch == self._epoch
-            and same(messages, last.messages)
+            and len(messages) == len(last.messages)
+            and last.begins(messages)
             and (not verify or last.seems_unedited())
         ):
             return last
@@ -167,16 +211,21 @@ class Versions:
     def assigned(self, message: BaseMessage) -> None:
         """Take note that one of a message's fields was set."""
         if (known := self._by_object.get(id(message))) and known.listed:
-            with self._lock:
-                self._forget()
+            self.forget()
 
     def audit(self, messages: Sequence[Any]) -> Snapshot:
         """Snapshot a list after comparing every field of every message."""
         with self._lock:
             if (snapshot := self.take(messages)).unedited():
                 return snapshot
-            self._forget()
+            self.forget()
             return self.take(messages)
+
+    def forget(self) -> None:
+        """Have the next snapshot compare each message."""
+        with self._lock:
+            self._recent.clear()
+            self._last = None
 
     def distrust(self) -> None:
         self._epoch += 1
@@ -203,12 +252,7 @@ class Versions:
                     break
                 earlier.epoch = -1
         if start and len(start.messages) == len(messages):
-            start.source = messages
             return start
         added = list(map(self.of, messages[len(start.messages) if start else 0 :]))
         self._recent.appendleft(Snapshot(messages, start, added, self._epoch))
         return self._recent[0]
-
-    def _forget(self) -> None:
-        self._recent.clear()
-        self._last = None

@@ -8,7 +8,7 @@ from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
 from langgraph.types import Command, Overwrite
 
 from agent_lib.records.spans import Change
-from agent_lib.storage.versions import same, shadow
+from agent_lib.storage.versions import same, shadow, stray_assignment
 from agent_lib.tracing.blueprint import Blueprint
 from agent_lib.tracing.changes import (
     difference,
@@ -28,6 +28,8 @@ def watch_assignment(original: Callable[[Any, str, Any], None]) -> Callable[[Any
         original(message, name, value)
         if frame := current.get():
             frame.recorder.versions.assigned(message)
+        else:
+            stray_assignment()
 
     return assign
 

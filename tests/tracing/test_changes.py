@@ -1,6 +1,7 @@
 """Each change belongs to exactly the layer that made it: idle layers stand on both sides."""
 
 import operator
+import threading
 from typing import Annotated, NotRequired
 
 import pytest
@@ -109,9 +110,15 @@ def test_an_in_place_edit_in_a_wrap_hook(changes_by, when):
 
 def old_history():
     call = {"name": "add", "args": {"a": 1, "b": 2}, "id": "old"}
+    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2, "input_token_details": {}}
     early = [
         HumanMessage([{"type": "text", "text": "First"}]),
-        AIMessage("", tool_calls=[call], additional_kwargs={"reasoning_content": "Hm"}),
+        AIMessage(
+            "",
+            tool_calls=[call],
+            additional_kwargs={"reasoning_content": "Hm"},
+            usage_metadata=usage,
+        ),
         ToolMessage("3", tool_call_id="old"),
     ]
     return [*early, *(AIMessage(f"Note {number}") for number in range(30)), HumanMessage("Add")]
@@ -121,9 +128,19 @@ def rename(entries):
     entries["reasoning"] = entries.pop("reasoning_content")
 
 
+def on_a_thread(work, *arguments):
+    thread = threading.Thread(target=work, args=arguments)
+    thread.start()
+    thread.join()
+
+
 OLD_EDITS = {
     "a field": lambda old: setattr(old[2], "content", "[cleared]"),
     "bookkeeping": lambda old: setattr(old[2], "response_metadata", {"cleared": True}),
+    "metadata": lambda old: old[2].response_metadata.update(seen=True),
+    "usage": lambda old: old[1].usage_metadata.update(input_tokens=0),
+    "usage details": lambda old: old[1].usage_metadata["input_token_details"].update(audio=1),
+    "from a thread": lambda old: on_a_thread(setattr, old[2], "content", "[cleared]"),
     "a block": lambda old: old[0].content[0].update(text="Other"),
     "arguments": lambda old: old[1].tool_calls[0]["args"].update(a=5),
     "an empty dict": lambda old: old[2].additional_kwargs.update(seen=True),
@@ -158,12 +175,15 @@ def test_an_in_place_edit_far_back_in_a_long_history(hookline, edit):
     ]
 
 
+@pytest.mark.parametrize("fails", [False, True])
 @pytest.mark.parametrize("hook", [before_agent, after_agent])
-def test_an_edit_through_the_dict_of_an_old_message_is_stored(db, hook):
+def test_an_edit_through_the_dict_of_an_old_message_is_stored(db, hook, fails):
     @hook
     def sly(state, runtime):
         if state["messages"][0].content == "Add" and len(state["messages"]) > 16:
             vars(state["messages"][0])["content"] = "Edited"
+            if fails:
+                raise RuntimeError("After the edit")
 
     for turns in (5, 1):
         with Hookline(db=db) as hookline:
@@ -171,7 +191,8 @@ def test_an_edit_through_the_dict_of_an_old_message_is_stored(db, hook):
             agent = hookline.load(build(middleware=stack, name="sly"))
             for _ in range(turns):
                 run = hookline.ask(agent, "Add", thread_id="t")
-            request = hookline.traces.request(run.run_id, spans_of(hookline, run, "model")[0])
+    with Hookline(db=db) as hookline:
+        request = hookline.traces.request(run.run_id, spans_of(hookline, run, "model")[0])
     assert texts(request.messages).count("Edited") == 1
 
 
