@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from pathlib import Path
 
 import typer
 
@@ -15,6 +16,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback()
+def _read_env() -> None:
+    # Before a command's options are read, as a variable can stand for one.
+    from agent_lib.agents.settings import load_env
+
+    load_env(Path(".env"))
+
+
 app.command()(serve.serve)
 app.command()(ask.ask)
 app.command()(ask.stop)

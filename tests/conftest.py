@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from unittest import mock
@@ -56,8 +57,10 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Streamlit's test runner leaves its script as `__main__`, which child processes would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    threshold = gc.get_threshold()  # The command raises it.
     with mock.patch.dict(os.environ):
         yield
+    gc.set_threshold(*threshold)
 
 
 @pytest.fixture

@@ -29,6 +29,11 @@ def command(monkeypatch, capsys):
     return run
 
 
+def test_the_agent_can_be_named_in_dotenv(command):
+    Path(".env").write_text("HOOKLINE_AGENT=planner\n")
+    assert command("ask", "Hello", "--json")["agent"] == "planner"
+
+
 @pytest.fixture
 def gated(tmp_path, provider):
     return Gated(tmp_path, provider)

@@ -94,7 +94,7 @@ class Exports:
                 from agent_lib.tracing.otlp import Collector
             except ImportError:
                 raise HooklineError(
-                    "OTLP export needs the OpenTelemetry SDK: pip install 'hookline[otel]'."
+                    "OTLP export needs Hookline's otel extra: pip install '.[otel]' in its clone."
                 ) from None
             self._collectors[url] = Collector(url, self._settings.otlp_content)
         return self._collectors[url]

@@ -16,7 +16,11 @@ AgentOption = Annotated[
 ]
 DbOption = Annotated[
     str | None,
-    typer.Option("--db", metavar="DB", help="A SQLite path or 'memory'. Also HOOKLINE_DB."),
+    typer.Option(
+        "--db",
+        metavar="DB",
+        help="A SQLite path, 'memory' or a postgresql:// URL. Also HOOKLINE_DB.",
+    ),
 ]
 ContextOption = Annotated[
     str | None, typer.Option("--context", metavar="JSON", help="The agent's runtime context.")

@@ -230,7 +230,7 @@ def test_without_the_extra_runs_work_and_the_log_says_what_to_install(
     with exporting() as bench:
         bench.load()
         assert bench.ask().status == "completed"
-    assert "pip install 'hookline[otel]'" in caplog.text
+    assert "pip install '.[otel]'" in caplog.text
 
 
 class Events(BaseCallbackHandler):

@@ -99,7 +99,7 @@ class Entry(Options):
     def missing_extra(cls) -> str | None:
         if cls.extra is None or find_spec(_EXTRAS[cls.extra]):
             return None
-        return f"{cls.title} needs an extra: pip install 'hookline[{cls.extra}]'"
+        return f"{cls.title} needs an extra: pip install '.[{cls.extra}]' in Hookline's clone"
 
     def recipe(self, scope: "Scope") -> Call | Source | None:
         """None if the entry adds nothing to the stack in this scope."""

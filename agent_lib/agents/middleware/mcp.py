@@ -19,8 +19,9 @@ class McpTools(AgentMiddleware[Any, Any, Any]):
         from langchain_mcp_adapters.tools import load_mcp_tools
 
         self.server = server
-        transport = "stdio" if "command" in connection else "streamable_http"
-        listing = load_mcp_tools(None, connection=cast(Any, {"transport": transport, **connection}))
+        program = {"transport": "stdio", "args": []}
+        defaults = program if "command" in connection else {"transport": "streamable_http"}
+        listing = load_mcp_tools(None, connection=cast(Any, {**defaults, **connection}))
         try:
             self.tools = submit(asyncio.wait_for(listing, CONNECT_SECONDS)).result()
         except Exception as error:

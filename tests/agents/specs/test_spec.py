@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from agent_lib.records.errors import InvalidInput, LoadError
+from tests.support import mcp_server
 from tests.support.specs import configured
 
 
@@ -81,9 +82,19 @@ def test_a_fraction_needs_a_known_context_size(provider):
 def test_a_missing_extra_says_how_to_install_it(hookline, monkeypatch):
     monkeypatch.setitem(sys.modules, "deepagents", None)
 
-    with pytest.raises(InvalidInput, match=r"hookline\[deepagents\]"):
+    with pytest.raises(InvalidInput, match=r"pip install '\.\[deepagents\]'"):
         hookline.agents.save("trial", one("filesystem"))
     assert hookline.load("planner").name == "planner"
+
+
+def test_an_mcp_program_needs_no_args(tmp_path):
+    program = tmp_path / "server"
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{mcp_server.__file__}"')
+    program.chmod(0o700)
+    with configured(f'[mcp_servers.bare]\ncommand = "{program}"') as hookline:
+        hookline.agents.save("trial", one("mcp", server="bare"))
+        stack = hookline.load("trial").blueprint.middleware
+    assert "shout" in [tool.name for each in stack for tool in getattr(each, "tools", ())]
 
 
 def test_an_mcp_server_that_does_not_start_is_named():
