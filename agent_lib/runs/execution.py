@@ -68,6 +68,7 @@ class Execution:
         self.saver.on_writes = self._after_tools
         kept = self.saver if row.origin == "chat" else None
         self.ledger = Ledger(db, row, packer, self.recorder, self.transcript, kept)
+        self.ledger.loading = True
         self.saver.watched_tasks = self.ledger.journal.unreported
         store = agent.graph.store
         if store is None:
@@ -88,6 +89,7 @@ class Execution:
         """`prepare` loads the state and gives the graph's input. This never raises."""
         try:
             given = prepare(self)
+            self.ledger.loading = False
             with RecordedBy(StreamingModelCalls(self.recorder)):
                 while True:
                     if given is not HOLD:

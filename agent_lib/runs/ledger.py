@@ -56,6 +56,8 @@ class Ledger:
     ) -> None:
         self.journal = Journal(packer)
         self.next_part = 0
+        self.loading = False
+        """While true, the transcript and state in memory are not whole, so neither is stored."""
         self._db = db
         self._row = row
         self._packer = packer
@@ -118,8 +120,8 @@ class Ledger:
         if self.ended:
             raise Disowned
         run_id, packer = self._row.id, self._packer
-        body = None
-        if state:
+        body, loading = None, self.loading
+        if state and not loading:
             records, outcomes = self.journal.take_changes()
             self._records |= records
             self._outcomes |= outcomes
@@ -132,6 +134,8 @@ class Ledger:
         packed = (pack_span(span, packer) for span in self._spans.values())
         spans = [span for span in packed if span]
         columns = self._columns(ending)
+        if not loading:
+            columns["transcript"] = runs.pack_transcript(self._transcript.entries())
         erase = False
         with self._db.write() as connection:
             if not runs.change_owned(connection, run_id, self._row.owner, **columns):
@@ -187,7 +191,6 @@ class Ledger:
             "seconds": row.seconds + ((ending and ending.at) or self._recorder.now()) - self._began,
             "span_count": row.span_count + len(spans),
             "model_calls": row.model_calls + len(attempts),
-            "transcript": runs.pack_transcript(self._transcript.entries()),
             "draft": self._current_draft(),
         }
         if answers:
