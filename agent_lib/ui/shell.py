@@ -176,12 +176,12 @@ def navigation() -> st.Page:
         pages["account"] = st.Page(
             lambda: _account(session), title=title, icon=":material/person:", url_path="account"
         )
+    # Ahead of the navigation, or the browser asks Google for the page's Material icon.
+    st.set_page_config(page_icon=_ICON, initial_sidebar_state=_SIDEBAR_PIXELS)
     page = st.navigation(list(pages.values()), position="top")
     st.set_page_config(
         page_title=f"{'Account' if page is pages.get('account') else page.title} · Hookline",
-        page_icon=_ICON,
         layout="centered" if page is pages[HOME] else "wide",
-        initial_sidebar_state=_SIDEBAR_PIXELS,
     )
     st.logo(_ICON, size="large")
     _follow_pending(pending, time.monotonic())
