@@ -66,7 +66,9 @@ class Runs(Section):
             before = thread.head_run_id if thread else None
             if instead_of:
                 other = runs.row_of(connection, instead_of)
-                before, state = other.parent_run_id, other.state if state is None else state
+                before = other.parent_run_id
+                if state is None:
+                    state = other.state
         if agent is None or isinstance(agent, str):
             agent = services.registry.get(agent or (thread.agent if thread else DEFAULT_AGENT))
         if model:

@@ -68,8 +68,7 @@ def sheet_for(spans: Sequence[Counted]) -> Sheet:
             if span.changes:
                 _count_changes(span, sheet)
         add(tally, Slot.COUNT)
-        if failed:
-            add(tally, Slot.ERRORS)
+        add(tally, Slot.ERRORS, failed)
         add_time(tally, seconds, succeeded=span.status == "ok")
     return dict(sheet)
 

@@ -117,7 +117,7 @@ class Recorder:
 
     def close(self, span: LiveSpan, error: BaseException | None = None) -> None:
         span.end = span.end or self.now()
-        span.status = "ok" if error is None else status_after(error)
+        span.status = status_after(error)
         if error is not None and span.status == "error":
             span.error = self.scrubber.error(describe(error))
         with self._lock:
